@@ -1,0 +1,1 @@
+"""Streaming face recognition with incremental PCA and mini-batch FastICA."""
