@@ -1,0 +1,1 @@
+"""Component analysis as functions over immutable values, on NumPy and SciPy alone."""

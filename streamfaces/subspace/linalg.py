@@ -1,0 +1,65 @@
+"""The decompositions that the methods share. NumPy only: SciPy's BLAS threads would fight NumPy's."""
+
+import numpy as np
+
+# Up to this many columns an SVD is cheap, and it resolves features of very different scales.
+NARROW = 64
+
+
+def working_dtype(*arrays: np.ndarray) -> np.dtype:
+    """float32 where that holds every value of the arrays, otherwise float64."""
+    single = all(np.can_cast(array.dtype, np.float32) for array in arrays)
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def spectrum(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues that stand above rounding noise, falling, and their eigenvectors as rows (float64)."""
+    values, vectors = np.linalg.eigh(symmetric.astype(np.float64, copy=False))
+    noise = max(8 * float(np.finfo(symmetric.dtype).eps), len(values) * float(np.finfo(np.float64).eps))
+    kept = np.flatnonzero(values > noise * values.max(initial=0.0))[::-1]
+    return values[kept], vectors.T[kept]
+
+
+def whitener(gram: np.ndarray) -> np.ndarray:
+    """A matrix `w` with `w @ gram @ w.T` the identity, and as many rows as `gram` has numerical rank."""
+    lengths = np.sqrt(np.maximum(np.diag(gram), 0))
+    alive = lengths > 8 * np.finfo(gram.dtype).eps * lengths.max(initial=0.0)
+    scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=alive)
+    values, vectors = spectrum(gram * scale * scale[:, None])
+    return vectors / np.sqrt(values)[:, None] * scale
+
+
+def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
+
+
+def peak_signs(rows: np.ndarray) -> np.ndarray:
+    """The sign of each row's largest entry."""
+    if not rows.size:
+        return np.ones(len(rows), rows.dtype)
+    return np.where(rows.max(axis=1) >= -rows.min(axis=1), 1, -1).astype(rows.dtype)
+
+
+def principal_axes(factor: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The leading eigenvalues and eigenvectors (rows) of `factor.T @ factor`, up to its numerical rank.
+
+    The third value holds the left singular vectors as rows, where they come free.
+    """
+    count, width = factor.shape
+    eps = float(np.finfo(factor.dtype).eps)
+    if width <= NARROW:
+        _, lengths, axes = np.linalg.svd(np.linalg.qr(factor.astype(np.float64), "r"), full_matrices=False)
+        rank = min(rank, np.count_nonzero(lengths > 32 * eps * lengths.max(initial=0.0)))
+        return lengths[:rank] ** 2, axes[:rank].astype(factor.dtype), None
+    if width <= count:
+        energies, axes = spectrum(factor.T @ factor)
+        return energies[:rank], axes[:rank].astype(factor.dtype), None
+    energies, left = (part[:rank] for part in spectrum(factor @ factor.T))
+    axes = (left / np.sqrt(energies)[:, None]).astype(factor.dtype) @ factor
+    # The Gram matrix squares the condition number, which leaves weak axes slightly askew.
+    strong = np.count_nonzero(energies > np.sqrt(eps) * energies.max(initial=0.0))
+    if strong < len(axes):
+        weak = axes[strong:] - (axes[strong:] @ axes[:strong].T) @ axes[:strong]
+        axes[strong:] = np.linalg.inv(np.linalg.cholesky(weak @ weak.T)) @ weak
+    return energies, axes, left
