@@ -1,0 +1,13 @@
+"""Stated limits. Each lies above real use; input past one is refused before memory is spent on it."""
+
+MAX_PICTURE_PIXELS = 250_000_000  # the largest phone cameras make 200 million
+MAX_PICTURE_BYTES = 2**30
+MAX_FRAME_PIXELS = 70_000_000  # twice 8K video; holds for videos, streams and dataset rows
+MAX_STREAM_FRAME_BYTES = 64 * 2**20
+MAX_DATASET_ROWS = 10_000_000_000
+MAX_ROW_BYTES = 256 * 2**20
+MAX_CHUNK_BYTES = 2**30  # HDF5 unpacks a compressed chunk whole
+MAX_UNWRITTEN_ROWS = 10_000_000  # declared, never filled, and followed by rows that were
+MAX_FACES_PER_FRAME = 256
+MAX_NAME_LENGTH = 200
+MAX_REQUEST_BYTES = 64 * 2**20

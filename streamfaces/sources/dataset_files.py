@@ -1,0 +1,150 @@
+"""Finding a dataset in somebody else's HDF5 file, without being led to other files or to made-up zeros."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from streamfaces.errors import SourceError
+from streamfaces.sources.files import printable
+
+MODEL_FORMAT = "streamfaces-model"
+MAX_LINK_DEPTH = 16
+# h5py maps the library's errors onto all of these, and a damaged file can cause any.
+HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
+
+
+@contextmanager
+def hdf5_errors(name: str) -> Iterator[None]:
+    """Turn h5py's errors into a message about `name`."""
+    try:
+        yield
+    except BlockingIOError:
+        raise SourceError(f"{name}: another program has it open for writing. Close it there first.") from None
+    except HDF5_ERRORS as error:
+        raise SourceError(
+            f"{name}: cannot be read as HDF5 ({printable(str(error))}). Copy or write the file again."
+        ) from None
+
+
+def open_hdf5(path: Path) -> h5py.File:
+    """Open a file for reading, also one that is being written in SWMR mode or was left so by a crash."""
+    with hdf5_errors(printable(path)):
+        try:
+            return h5py.File(path, "r")
+        except OSError:
+            return h5py.File(path, "r", swmr=True)
+
+
+def text_attribute(item: Any, *names: str) -> str | None:
+    """The first of these attributes that holds text."""
+    for name in names:
+        value = item.attrs.get(name)
+        if isinstance(value, bytes | str):
+            return value.decode(errors="replace") if isinstance(value, bytes) else value
+    return None
+
+
+def file_format(path: Path) -> str | None:
+    """The root attribute `format`, by which models and recordings are known."""
+    with open_hdf5(path) as file, hdf5_errors(printable(path)):
+        return text_attribute(file, "format")
+
+
+class LinkedFile:
+    """An HDF5 file together with the files that it refers to.
+
+    HDF5 follows links to any local file and reads what is missing as zeros, so each is checked here first.
+    """
+
+    def __init__(self, path: Path, follow_links: bool) -> None:
+        self.name = printable(path)
+        self.root = open_hdf5(path.absolute())
+        self._follow_links = follow_links
+        self._folders = (path.absolute().parent.resolve(), path.resolve().parent)
+        self._files = {path.absolute(): self.root}
+
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()
+
+    def names(self) -> list[str]:
+        """The path of each object and external link in the file itself."""
+        names: list[str] = []
+
+        def note(name: str, link: Any) -> None:
+            if not isinstance(link, h5py.SoftLink):  # only another name for something listed
+                names.append(f"/{name}")
+
+        self.root.visititems_links(note)
+        return names
+
+    def find(self, name: str, group: Any = None, depth: int = 0) -> Any:
+        """The object at a path, or None."""
+        if depth > MAX_LINK_DEPTH:
+            raise SourceError(f"{self.name}: the links to {name} go round in a circle. Name the data itself.")
+        item = self.root if group is None else group.file if name.startswith("/") else group
+        for part in name.split("/"):
+            if part in ("", "."):
+                continue
+            link = item.get(part, getlink=True) if isinstance(item, h5py.Group) else None
+            if link is None:
+                return None
+            if isinstance(link, h5py.ExternalLink):
+                item = self.find(link.path, self._open(link.filename, item), depth + 1)
+            elif isinstance(link, h5py.SoftLink):
+                item = self.find(link.path, item, depth + 1)
+            else:
+                item = item[part]
+        return item
+
+    def check_storage(self, dataset: h5py.Dataset, depth: int = 0) -> None:
+        """Refuse a dataset whose values lie in files that are missing, too short or out of bounds."""
+        remaining = dataset.nbytes
+        for filename, offset, size in dataset.external or ():
+            path = self._locate(filename, dataset, by_name=False)
+            if path.stat().st_size < offset + min(size, remaining):
+                raise SourceError(f"{self.name}: its data in {printable(path)} is cut off. Copy it again.")
+            remaining -= min(size, remaining)
+        for mapping in dataset.virtual_sources() if dataset.is_virtual else ():
+            filename = mapping.file_name.replace("%%", "%")
+            file = dataset.file if filename == "." else self._open(filename, dataset)
+            source = self.find(mapping.dset_name, file, depth + 1)
+            if not isinstance(source, h5py.Dataset) or not _covers(source, mapping):
+                raise SourceError(
+                    f"{self.name}: the virtual source {printable(filename)}:{mapping.dset_name} is missing or "
+                    "smaller than declared. Restore it, or build the virtual dataset again."
+                )
+            self.check_storage(source, depth + 1)
+
+    def _open(self, filename: str, referrer: Any) -> h5py.File:
+        path = self._locate(filename, referrer, by_name=True)
+        if path not in self._files:
+            self._files[path] = open_hdf5(path)
+        return self._files[path]
+
+    def _locate(self, filename: str, referrer: Any, by_name: bool) -> Path:
+        folder = Path(referrer.file.filename).parent
+        path = folder / filename
+        if by_name and Path(filename).is_absolute() and not os.access(path, os.F_OK):
+            path = folder / path.name  # as HDF5 does for files that were moved together
+        if not self._follow_links and not any(path.resolve().is_relative_to(own) for own in self._folders):
+            raise SourceError(
+                f"{self.name}: refers to {printable(filename)}, outside its own folder. "
+                "If you trust the file, pass --follow-links (follow_links=True)."
+            )
+        if not path.is_file():
+            raise SourceError(
+                f"{self.name}: its data lies in {printable(filename)}, which is missing. Put that file back."
+            )
+        return path
+
+
+def _covers(source: h5py.Dataset, mapping: Any) -> bool:
+    if mapping.src_space.get_select_type() == h5py.h5s.SEL_ALL:
+        return bool(source.size >= mapping.vspace.get_select_npoints())
+    last = mapping.src_space.get_select_bounds()[1]
+    return len(last) == source.ndim and all(i < size for i, size in zip(last, source.shape, strict=True))

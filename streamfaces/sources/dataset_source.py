@@ -1,0 +1,34 @@
+"""The rows of an HDF5 dataset as frames."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+from streamfaces.sources.base import DEFAULT_FPS, Frame, Source, log
+from streamfaces.sources.dataset import DatasetReader
+from streamfaces.sources.pixels import to_bgr
+
+BLOCK_PIXELS = 2**21  # small, so that the first frame comes at once
+
+
+class DatasetSource(Source):
+    """A dataset played as a video. A frame's index is its row."""
+
+    def __init__(self, path: Path, dataset: str | None = None, *, follow_links: bool = False) -> None:
+        self.path = path
+        self.follow_links = follow_links
+        with DatasetReader(path, dataset, follow_links=follow_links) as reader:
+            super().__init__(reader.name, length=len(reader), fps=reader.fps or DEFAULT_FPS)
+            self.dataset = reader.dataset
+            self.picture_shape = reader.picture_shape
+
+    def _frames(self) -> Generator[Frame, None, None]:
+        assert self.fps
+        self.damaged = 0
+        rows = max(1, BLOCK_PIXELS // (self.picture_shape[0] * self.picture_shape[1]))
+        with DatasetReader(self.path, self.dataset, follow_links=self.follow_links) as reader:
+            for block in reader.blocks(rows=rows):
+                self.damaged += block.skipped
+                for row, picture in zip(block.rows.tolist(), block.usable_pictures(), strict=True):
+                    yield Frame(to_bgr(picture), row, row / self.fps, self.name)
+        if self.damaged:
+            log.warning("%s: skipped %d rows that hold no usable picture.", self.name, self.damaged)

@@ -1,0 +1,87 @@
+"""Decoding one picture, whatever its format, depth and orientation."""
+
+import io
+import warnings
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageFile, ImageOps
+
+from streamfaces import limits
+from streamfaces.errors import SourceError
+from streamfaces.sources.files import why_not_media
+from streamfaces.sources.opencv import silence_opencv
+from streamfaces.sources.pixels import guess_value_range, to_bgr, to_uint8
+
+# Pillow knows more, but some of those start other programs or claim videos and HDF5 files.
+FORMATS = ("JPEG", "PNG", "GIF", "PPM", "BMP", "WEBP", "TIFF", "HEIF", "AVIF", "JPEG2000")
+SIGNATURE_BYTES = 32
+
+pillow_heif.register_heif_opener()
+Image.preinit()
+warnings.filterwarnings("ignore", module=r"PIL\.|pillow_heif")
+if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit would refuse a 200-megapixel phone photo
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PICTURE_PIXELS)
+
+
+def picture_format(start: bytes) -> str | None:
+    """The format whose signature a file begins with."""
+    for name in FORMATS:
+        if name not in Image.OPEN:
+            Image.init()
+        _, accepts = Image.OPEN.get(name, (None, None))
+        if accepts and accepts(start[:SIGNATURE_BYTES]):
+            return name
+    return None
+
+
+def is_animated(file: BinaryIO) -> bool:
+    """Whether a GIF has a second frame."""
+    try:
+        with Image.open(file, formats=["GIF"]) as picture:
+            return bool(getattr(picture, "is_animated", False))
+    except Exception:  # decoding it as a picture names the damage
+        return False
+
+
+def decode_picture(data: bytes, name: str) -> np.ndarray:
+    """An upright uint8 BGR picture from a file's bytes. `name` is for messages."""
+    kind = picture_format(data)
+    if kind is None:
+        cause = why_not_media(data[:512]) or "not a picture in a known format. Convert it to JPEG or PNG."
+        raise SourceError(f"{name}: {cause}")
+    try:
+        with Image.open(io.BytesIO(data), formats=(kind, "AVIF")) as picture:
+            if picture.width * picture.height > limits.MAX_PICTURE_PIXELS:
+                raise Image.DecompressionBombError
+            return _pixels(picture, data)
+    except Image.DecompressionBombError:
+        raise SourceError(
+            f"{name}: the picture is past the limit of {limits.MAX_PICTURE_PIXELS:,} pixels. Scale it down."
+        ) from None
+    except MemoryError:
+        raise SourceError(f"{name}: not enough memory to decode the picture. Scale it down.") from None
+    except Exception as error:  # Pillow's decoders raise many kinds for a damaged file
+        damage = "cut off" if "truncated" in str(error).lower() else "damaged"
+        raise SourceError(f"{name}: this {kind} picture is {damage}. Copy or export it again.") from None
+
+
+def _pixels(picture: ImageFile.ImageFile, data: bytes) -> np.ndarray:
+    deep_colour = picture.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in picture.tile)
+    picture.load()
+    if deep_colour:
+        # Pillow keeps only the high byte of 16-bit colour, which leaves nothing of 10- or 12-bit data.
+        silence_opencv()
+        values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        if values is not None and values.dtype != np.uint8:
+            return to_uint8(values, guess_value_range(values))
+    ImageOps.exif_transpose(picture, in_place=True)
+    if picture.mode.startswith(("I", "F")):
+        values = np.asarray(picture)
+        return to_bgr(to_uint8(values, guess_value_range(values)))
+    if picture.mode == "L":
+        return to_bgr(np.asarray(picture))
+    rgb = picture if picture.mode == "RGB" else picture.convert("RGB")
+    return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)

@@ -1,0 +1,82 @@
+"""One opener for every kind of source."""
+
+import os
+import re
+from pathlib import Path
+
+from streamfaces.errors import SourceError
+from streamfaces.sources.base import Source
+from streamfaces.sources.files import open_file, printable, why_not_media
+from streamfaces.sources.video import VideoSource
+
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+HDF5_OFFSETS = (0, *(512 * 2**power for power in range(8)))  # MATLAB and others put a header first
+
+
+def open_source(
+    spec: int | str | os.PathLike[str] | Source, *, follow_links: bool = False, reconnect: bool = True
+) -> Source:
+    """Open a camera number or device, a stream URL, a video, a picture, a folder or `FILE.h5[:/dataset]`.
+
+    `follow_links` lets an HDF5 file refer to files outside its own folder. Without `reconnect`, a camera
+    or stream that fails ends the source.
+    """
+    if isinstance(spec, Source):
+        return spec
+    path, dataset = split_dataset(spec)
+    if dataset is None and path.is_dir():
+        from streamfaces.sources.pictures import FolderSource
+
+        return FolderSource(path)
+    if not path.is_file():
+        raise SourceError(
+            f"{printable(path)}: not a regular file or folder. Save its content to a file first."
+        )
+    if dataset is not None or is_hdf5(path):
+        return _open_hdf5(path, dataset, follow_links)
+    return _open_media(path)
+
+
+def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split `FILE[:/dataset]` into an existing path and the dataset's name."""
+    text = os.fspath(spec)
+    for end in (len(text), *(colon.start() for colon in re.finditer(":", text))):
+        path = os.path.expanduser(text[:end])  # noqa: PTH111 - Path raises for an unknown user
+        if os.path.exists(path) and (end == len(text) or is_hdf5(Path(path))):  # noqa: PTH110
+            return Path(path), text[end + 1 :] or None
+    raise SourceError(
+        f"{printable(text) or 'An empty name'}: no such file or folder. A source is a camera "
+        "number, a stream URL, a video, a picture, a folder or FILE.h5[:/dataset]."
+    )
+
+
+def is_hdf5(path: Path) -> bool:
+    """Whether a path is an HDF5 file, by its content."""
+    if not path.is_file():
+        return False
+    with open_file(path) as file:
+        start = file.read(HDF5_OFFSETS[-1] + len(HDF5_SIGNATURE))
+    return any(start.startswith(HDF5_SIGNATURE, offset) for offset in HDF5_OFFSETS)
+
+
+def _open_hdf5(path: Path, dataset: str | None, follow_links: bool) -> Source:
+    from streamfaces.sources.dataset_source import DatasetSource
+
+    return DatasetSource(path, dataset, follow_links=follow_links)
+
+
+def _open_media(path: Path) -> Source:
+    from streamfaces.sources.decoding import is_animated, picture_format
+    from streamfaces.sources.pictures import PictureSource
+
+    with open_file(path) as file:
+        start = file.read(512)
+        kind = picture_format(start)
+        file.seek(0)
+        # A bare MJPEG video is JPEG files end to end, as a phone's photo with a depth map is too.
+        moving = (kind == "GIF" and is_animated(file)) or path.suffix.lower() in (".mjpeg", ".mjpg")
+    if kind and not moving:
+        return PictureSource(path)
+    if cause := why_not_media(start):
+        raise SourceError(f"{printable(path)}: {cause}")
+    return VideoSource(path)

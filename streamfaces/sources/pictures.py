@@ -1,0 +1,134 @@
+"""A picture, and a folder tree of pictures."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from streamfaces import limits
+from streamfaces.errors import SourceError
+from streamfaces.sources.base import Frame, Source, log
+from streamfaces.sources.decoding import SIGNATURE_BYTES, decode_picture, picture_format
+from streamfaces.sources.files import open_file, printable
+
+LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini"}
+# Content decides what is read. Endings only decide what the user would miss, and so is told about.
+PICTURE_ENDINGS = {
+    ".avif",
+    ".bmp",
+    ".gif",
+    ".heic",
+    ".heif",
+    ".jpeg",
+    ".jpg",
+    ".jxl",
+    ".png",
+    ".tif",
+    ".tiff",
+}
+PICTURE_ENDINGS |= {".cr3", ".pgm", ".ppm", ".raf", ".webp"}
+VIDEO_ENDINGS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"}
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """The upright uint8 BGR picture in a file."""
+    with open_file(path) as file:
+        if os.fstat(file.fileno()).st_size > limits.MAX_PICTURE_BYTES:
+            raise SourceError(
+                f"{printable(path)}: past the limit of {limits.MAX_PICTURE_BYTES:,} bytes for a picture. "
+                "Scale it down, or save it as JPEG."
+            )
+        return decode_picture(file.read(), printable(path))
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder is hidden, or was left there by a system."""
+    return name.startswith(".") or name.casefold() in LITTER
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10, and is the same on every system."""
+    parts = re.split(r"([0-9]+)", unicodedata.normalize("NFC", name).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
+def walk_files(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """The files of a tree in natural order, without litter. A linked folder is entered once."""
+    seen = set() if seen is None else seen
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name))
+    except OSError as error:
+        log.warning("Passed over %s: cannot be listed (%s).", printable(folder), error.strerror)
+        return
+    for entry in entries:
+        if is_litter(entry.name):
+            continue
+        path = folder / entry.name
+        if entry.is_symlink() and not os.access(path, os.F_OK):
+            log.warning("Passed over %s: the link leads nowhere.", printable(path))
+        elif entry.is_dir():
+            yield from walk_files(path, seen)
+        elif entry.is_file():
+            yield path
+
+
+class PictureSource(Source):
+    """One picture."""
+
+    still = True
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(printable(path), length=1)
+        self._image = read_picture(path)
+
+    def _frames(self) -> Generator[Frame, None, None]:
+        yield Frame(self._image, 0, 0.0, self.name, gap=True)
+
+
+class FolderSource(Source):
+    """The pictures of a folder tree. One that cannot be read is reported and counted as damaged."""
+
+    still = True
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(printable(folder))
+        self.paths: list[Path] = []
+        videos = 0
+        for path in walk_files(folder):
+            if path.suffix.lower() in VIDEO_ENDINGS and not _has_signature(path):
+                videos += 1
+            elif path.suffix.lower() in PICTURE_ENDINGS or _has_signature(path):
+                self.paths.append(path)
+        if not self.paths:
+            way_out = "Name its videos one by one." if videos else "Check the path."
+            raise SourceError(f"{self.name}: no pictures in this folder or below it. {way_out}")
+        if videos:
+            log.warning("%s: passed over %d videos. To use a video, name it by itself.", self.name, videos)
+        self.length = len(self.paths)
+
+    def _frames(self) -> Generator[Frame, None, None]:
+        self.damaged = 0
+        for index, path in enumerate(self.paths):
+            try:
+                image = read_picture(path)
+            except SourceError as error:
+                self.damaged += 1
+                log.warning("Passed over %s", error)
+            else:
+                yield Frame(image, index, 0.0, printable(path), gap=True)
+        if self.damaged == len(self.paths):
+            raise SourceError(f"{self.name}: none of its pictures can be read. Copy or export them again.")
+
+
+def _has_signature(path: Path) -> bool:
+    try:
+        with open_file(path) as file:
+            return picture_format(file.read(SIGNATURE_BYTES)) is not None
+    except SourceError:
+        return True  # it may be a picture, and reading it reports the cause
