@@ -2,8 +2,9 @@
 
 import numpy as np
 
-# Up to this many columns an SVD is cheap, and it resolves features of very different scales.
-NARROW = 64
+# A Gram matrix squares the condition number. These shares of its largest eigenvalue are still accurate.
+RESOLVED_IN_SINGLE = 1e-5
+RESOLVED_IN_DOUBLE = 1e-9
 
 
 def working_dtype(*arrays: np.ndarray) -> np.dtype:
@@ -46,20 +47,34 @@ def principal_axes(factor: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarra
 
     The third value holds the left singular vectors as rows, where they come free.
     """
-    count, width = factor.shape
-    eps = float(np.finfo(factor.dtype).eps)
-    if width <= NARROW:
-        _, lengths, axes = np.linalg.svd(np.linalg.qr(factor.astype(np.float64), "r"), full_matrices=False)
-        rank = min(rank, np.count_nonzero(lengths > 32 * eps * lengths.max(initial=0.0)))
-        return lengths[:rank] ** 2, axes[:rank].astype(factor.dtype), None
-    if width <= count:
+    expected = min(rank, *factor.shape)
+    single = factor.dtype == np.float32
+    energies, axes, left = _axes_from_gram(factor, rank)
+    resolved = np.count_nonzero(
+        energies > (RESOLVED_IN_SINGLE if single else RESOLVED_IN_DOUBLE) * energies.max(initial=0.0)
+    )
+    if resolved >= expected or resolved >= np.count_nonzero(factor.any(axis=0)):
+        return energies, axes, left
+    # Either the rows span less or their features differ vastly in scale. More precision tells which.
+    if single:
+        energies, axes, left = _axes_from_gram(factor.astype(np.float64), rank)
+    else:
+        _, lengths, axes = np.linalg.svd(np.linalg.qr(factor, "r"), full_matrices=False)
+        energies, left = lengths[:rank] ** 2, None
+    rounding = 32 * float(np.finfo(np.float32).eps) if single else 1e-12
+    real = np.count_nonzero(energies > rounding**2 * energies.max(initial=0.0))
+    return energies[:real], axes[:real].astype(factor.dtype), None if left is None else left[:real]
+
+
+def _axes_from_gram(factor: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    if factor.shape[1] <= len(factor):
         energies, axes = spectrum(factor.T @ factor)
         return energies[:rank], axes[:rank].astype(factor.dtype), None
     energies, left = (part[:rank] for part in spectrum(factor @ factor.T))
     axes = (left / np.sqrt(energies)[:, None]).astype(factor.dtype) @ factor
-    # The Gram matrix squares the condition number, which leaves weak axes slightly askew.
-    strong = np.count_nonzero(energies > np.sqrt(eps) * energies.max(initial=0.0))
+    # Rounding in the Gram matrix leaves weak axes slightly askew.
+    strong = np.count_nonzero(energies > np.sqrt(np.finfo(factor.dtype).eps) * energies.max(initial=0.0))
     if strong < len(axes):
         weak = axes[strong:] - (axes[strong:] @ axes[:strong].T) @ axes[:strong]
-        axes[strong:] = np.linalg.inv(np.linalg.cholesky(weak @ weak.T)) @ weak
+        axes[strong:] = np.linalg.inv(np.linalg.cholesky(weak @ weak.T)).astype(weak.dtype) @ weak
     return energies, axes, left

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.subspace.linalg import NARROW, peak_signs, principal_axes, whitener, working_dtype
+from streamfaces.subspace.linalg import peak_signs, principal_axes, whitener, working_dtype
 
 PROBES = 16
 MAX_STEPS = 4
@@ -59,11 +59,13 @@ def update(
     *,
     weights: np.ndarray | None = None,
     forgetting: float = 1.0,
+    exact: bool = False,
 ) -> Eigenspace:
     """`space` after also seeing the (n, d) `block`, with at most `rank` components.
 
     A row of weight 2 counts as two rows; `forgetting` multiplies the weight of everything seen before.
     Directions without variance are left out, so the result may have fewer components.
+    `exact` decomposes even a tall block exactly.
     """
     dtype = working_dtype(block, space.components)
     shares = np.ones(len(block)) if weights is None else np.asarray(weights, np.float64)
@@ -71,6 +73,8 @@ def update(
     if new == 0:
         return replace(space.truncated(rank), weight=old)
     weight = old + new
+    if not old:
+        space = Eigenspace.empty(block.shape[1])
     factor = np.empty((space.rank + len(block), block.shape[1]), dtype)
     _scale_basis(space, old, out=factor[: space.rank])
     rows = factor[space.rank :]
@@ -86,10 +90,11 @@ def update(
         scatter = old * space.total_variance + _energy(rows)
     if not np.isfinite(scatter):
         raise StreamfacesError("The rows hold NaN, infinite or huge values. Remove or rescale them.")
-    exact = len(block) <= 2 * (rank + PROBES) or block.shape[1] <= max(NARROW, 2 * rank)
+    exact = exact or min(block.shape) <= 2 * (rank + PROBES)
     if not exact:
         factor = _compress(factor, space.components, rank, seed=(int(space.weight), len(block)))
-    energies, components = _signed_axes(factor, rank, space, stacked=exact and old > 0)
+    rank = min(rank, len(block) - 1) if not old else rank  # centring the first rows costs a dimension
+    energies, components = _signed_axes(factor, rank, space, old if exact else 0.0)
     mean = origin + shift * (new / weight)
     return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
 
@@ -106,14 +111,14 @@ def merge(a: Eigenspace, b: Eigenspace, rank: int) -> Eigenspace:
     _scale_basis(b, b.weight, out=factor[a.rank : -1])
     factor[-1] = shift * (a.weight * b.weight / weight) ** 0.5
     scatter = a.weight * a.total_variance + b.weight * b.total_variance + _energy(factor[-1:])
-    energies, components = _signed_axes(factor, rank, a, stacked=True)
+    energies, components = _signed_axes(factor, rank, a, a.weight)
     mean = a.mean + shift * (b.weight / weight)
     return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
 
 
 @dataclass(frozen=True, eq=False)
 class Refinement:
-    """Sums over the rows of one more pass, measured from the mean of the space being refined. Add with `+`."""
+    """Sums over the rows of one more pass, measured from the mean of the refined space. Add with `+`."""
 
     product: np.ndarray  # (k, d), the basis times the scatter
     offset: np.ndarray  # (d,), the sum of the rows
@@ -148,7 +153,7 @@ def refined(space: Eigenspace, sums: Refinement) -> Eigenspace:
     shift = sums.offset / sums.weight
     product = sums.product - np.outer(space.components @ shift, sums.offset)
     factor = whitener((product @ space.components.T).astype(dtype)) @ product
-    energies, components = _signed_axes(factor.astype(dtype), space.rank, space, stacked=False)
+    energies, components = _signed_axes(factor.astype(dtype), space.rank, space)
     return Eigenspace(
         (space.mean + shift).astype(dtype),
         components,
@@ -189,18 +194,22 @@ def _orthonormal(rows: np.ndarray) -> np.ndarray:
 
 
 def _signed_axes(
-    factor: np.ndarray, rank: int, previous: Eigenspace, *, stacked: bool
+    factor: np.ndarray, rank: int, previous: Eigenspace, weight: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The factor's axes, each pointing the way of its closest predecessor.
+    """The factor's axes, each pointing the way of its predecessor, even one in another place.
 
-    `stacked` says that the factor begins with the scaled previous basis, which saves a matrix product.
+    A `weight` says that the factor begins with the previous basis so scaled, which saves a matrix product.
     """
     energies, axes, left = principal_axes(factor, rank)
     if not previous.rank:
         overlap = axes
-    elif stacked and left is not None:
-        overlap = left[:, : previous.rank] / np.sqrt(np.maximum(previous.variances, 1e-300, dtype=np.float64))
+    elif weight and left is not None:
+        scatters = np.maximum(previous.variances * np.float64(weight), np.finfo(np.float64).tiny)
+        overlap = left[:, : previous.rank] * np.sqrt(energies)[:, None] / np.sqrt(scatters)
     else:
         overlap = axes @ previous.components.T
-    axes *= peak_signs(overlap).astype(axes.dtype)[:, None]
+    signs = peak_signs(overlap)
+    stayed = np.flatnonzero(np.abs(np.diag(overlap)[: previous.rank]) > 0.5)
+    signs[stayed] = np.sign(overlap[stayed, stayed])
+    axes *= signs.astype(axes.dtype)[:, None]
     return energies, axes
