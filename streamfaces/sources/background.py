@@ -3,6 +3,7 @@
 import atexit
 import threading
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -31,9 +32,11 @@ def start_reader(read: Callable[[], None], stop: Callable[[], None]) -> threadin
 @atexit.register
 def _stop_readers() -> None:
     # A daemon thread that returns from OpenCV while the interpreter shuts down aborts the process.
-    for thread, stop in _running.copy().items():
+    running = _running.copy()
+    for stop in running.values():
         stop()
-        if thread.is_alive():
+    with suppress(KeyboardInterrupt):
+        for thread in filter(threading.Thread.is_alive, running):
             thread.join(EXIT_SECONDS)
 
 

@@ -39,7 +39,7 @@ class Block:
     """Consecutive rows from `start` on.
 
     `pictures` is uint8 (n, H, W) grey or (n, H, W, 3) BGR, or a list of BGR pictures for encoded rows.
-    Where `usable` is false the row was not finite, not decodable or never written, and its picture means nothing.
+    Where `usable` is false the row was not finite, not decodable or never written: ignore its picture.
     """
 
     start: int
@@ -104,7 +104,7 @@ class DatasetReader:
         kind = layout_name(found)
         if kind is None:
             raise SourceError(
-                f"{self.name}: {found.dtype} of shape {found.shape} is not pictures. They are stored as {LAYOUTS}."
+                f"{self.name}: {found.dtype} of shape {found.shape} is not pictures: those are {LAYOUTS}."
             )
         self._storage = RowStorage(found, self.name, cache_limit=self._memory // 2)
         data = self._storage.data
@@ -163,7 +163,7 @@ class DatasetReader:
             # A slice keeps the trailing zeros that NumPy strips from a single string.
             row = rows[index] if rows.dtype.kind == "O" else rows[index : index + 1]
             try:
-                pictures[index] = decode_picture(row.tobytes(), self.name)
+                pictures[index] = decode_picture(row.tobytes(), self.name, limits.MAX_FRAME_PIXELS)
             except SourceError:
                 usable[index] = False
         return pictures

@@ -115,8 +115,8 @@ class LinkedFile:
             source = self.find(mapping.dset_name, file, depth + 1)
             if not isinstance(source, h5py.Dataset) or not _covers(source, mapping):
                 raise SourceError(
-                    f"{self.name}: the virtual source {printable(filename)}:{mapping.dset_name} is missing or "
-                    "smaller than declared. Restore it, or build the virtual dataset again."
+                    f"{self.name}: the virtual source {printable(filename)}:{mapping.dset_name} is missing "
+                    "or smaller than declared. Restore it, or build the virtual dataset again."
                 )
             self.check_storage(source, depth + 1)
 

@@ -60,7 +60,7 @@ class Layout:
 
 def layout_name(dataset: h5py.Dataset) -> str | None:
     """How a dataset would hold pictures, in words, or None if it cannot."""
-    shape = dataset.shape or ()
+    shape: tuple[int, ...] = dataset.shape or ()
     if _is_encoded(dataset):
         return "encoded pictures"
     if dataset.dtype.kind not in "uif":
@@ -165,8 +165,8 @@ def _smoothest_layout(sample: np.ndarray, name: str) -> Layout:
     if len(close) == 1 or squares:
         return min(squares or close, key=scores.__getitem__)
     raise SourceError(
-        f"{name}: cannot tell the shape of the pictures in rows of {values.shape[1]} values. Give the dataset "
-        "an attribute `image_shape`, as in file[name].attrs['image_shape'] = (height, width)."
+        f"{name}: cannot tell the shape of the pictures in rows of {values.shape[1]} values. Give the "
+        "dataset an attribute `image_shape`, as in file[name].attrs['image_shape'] = (height, width)."
     )
 
 

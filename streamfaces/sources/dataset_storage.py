@@ -88,7 +88,7 @@ class RowStorage:
 
 
 def _reopen(dataset: h5py.Dataset, cache_limit: int) -> tuple[h5py.Dataset, int]:
-    """Open a dataset again with a cache for one band of chunks, so that reading in order unpacks each once."""
+    """Open a dataset again with a cache in which reading in order unpacks each chunk once."""
     access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
     file, path = dataset.file, dataset.name
     # By default HDF5 looks for external storage in the working directory.

@@ -38,15 +38,18 @@ def picture_format(start: bytes) -> str | None:
 
 
 def is_animated(file: BinaryIO) -> bool:
-    """Whether a GIF has a second frame."""
+    """Whether a GIF has a sound first frame and a second one."""
     try:
         with Image.open(file, formats=["GIF"]) as picture:
-            return bool(getattr(picture, "is_animated", False))
+            animated = bool(getattr(picture, "is_animated", False))
+            if animated and picture.width * picture.height <= limits.MAX_FRAME_PIXELS:
+                picture.load()
+            return animated
     except Exception:  # decoding it as a picture names the damage
         return False
 
 
-def decode_picture(data: bytes, name: str) -> np.ndarray:
+def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_PIXELS) -> np.ndarray:
     """An upright uint8 BGR picture from a file's bytes. `name` is for messages."""
     kind = picture_format(data)
     if kind is None:
@@ -54,12 +57,12 @@ def decode_picture(data: bytes, name: str) -> np.ndarray:
         raise SourceError(f"{name}: {cause}")
     try:
         with Image.open(io.BytesIO(data), formats=(kind, "AVIF")) as picture:
-            if picture.width * picture.height > limits.MAX_PICTURE_PIXELS:
+            if picture.width * picture.height > max_pixels:
                 raise Image.DecompressionBombError
             return _pixels(picture, data)
     except Image.DecompressionBombError:
         raise SourceError(
-            f"{name}: the picture is past the limit of {limits.MAX_PICTURE_PIXELS:,} pixels. Scale it down."
+            f"{name}: the picture is past the limit of {max_pixels:,} pixels. Scale it down."
         ) from None
     except MemoryError:
         raise SourceError(f"{name}: not enough memory to decode the picture. Scale it down.") from None

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import Source
+from streamfaces.sources.camera import open_camera
 from streamfaces.sources.files import open_file, printable, why_not_media
+from streamfaces.sources.urls import is_url, without_secrets
 from streamfaces.sources.video import VideoSource
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -23,6 +25,14 @@ def open_source(
     """
     if isinstance(spec, Source):
         return spec
+    if isinstance(spec, str) and is_url(spec):
+        from streamfaces.sources.stream import open_stream
+
+        return open_stream(spec.strip(), reconnect)
+    if isinstance(spec, int) or _is_camera_number(spec):
+        return open_camera(spec if isinstance(spec, int) else int(os.fspath(spec)), reconnect)
+    if os.fspath(spec).startswith(("/dev/video", "/dev/v4l/")):
+        return open_camera(os.fspath(spec), reconnect)
     path, dataset = split_dataset(spec)
     if dataset is None and path.is_dir():
         from streamfaces.sources.pictures import FolderSource
@@ -37,6 +47,17 @@ def open_source(
     return _open_media(path)
 
 
+def _is_camera_number(spec: str | os.PathLike[str]) -> bool:
+    if not isinstance(spec, str) or not re.fullmatch("0|[1-9][0-9]?", spec):
+        return False
+    if Path(spec).exists():
+        raise SourceError(
+            f"{spec}: both a camera number and a name in this folder. Write ./{spec} for the file or folder, "
+            "or run from another folder for the camera."
+        )
+    return True
+
+
 def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Split `FILE[:/dataset]` into an existing path and the dataset's name."""
     text = os.fspath(spec)
@@ -45,8 +66,8 @@ def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
         if os.path.exists(path) and (end == len(text) or is_hdf5(Path(path))):  # noqa: PTH110
             return Path(path), text[end + 1 :] or None
     raise SourceError(
-        f"{printable(text) or 'An empty name'}: no such file or folder. A source is a camera "
-        "number, a stream URL, a video, a picture, a folder or FILE.h5[:/dataset]."
+        f"{printable(without_secrets(text)) or 'An empty name'}: no such file or folder. "
+        "A source is a camera number, a stream URL, a video, a picture, a folder or FILE.h5[:/dataset]."
     )
 
 

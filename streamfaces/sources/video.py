@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import cv2
 
@@ -37,7 +38,8 @@ class VideoSource(Source):
         silence_opencv()
         # Given a name, OpenCV reads "%d" as a pattern and "x:" as a protocol, and crashes unless it is UTF-8.
         with open_file(self.path) as file:
-            capture = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])
+            reader = cast(cv2.IStreamReader, file)
+            capture = cv2.VideoCapture(reader, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])
             try:
                 if not capture.isOpened():
                     raise SourceError(

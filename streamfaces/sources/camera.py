@@ -1,0 +1,102 @@
+"""Cameras attached to this machine."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from streamfaces.errors import SourceError
+from streamfaces.sources.base import log
+from streamfaces.sources.files import printable
+from streamfaces.sources.live import Connection, LiveSource
+from streamfaces.sources.opencv import silence_opencv
+from streamfaces.sources.pixels import to_bgr
+
+NUMBERS = range(100)  # OpenCV reads the hundreds as the choice of a back end
+WARM_UP_SECONDS = 2.0
+BLACK_LEVEL = 20  # black in video range is 16
+LOST_SECONDS = 1.0
+RETRY_SECONDS = 0.02
+
+
+def open_camera(device: int | str, reconnect: bool) -> LiveSource:
+    """Open a camera by number, or on Linux by the path of its device."""
+    name = f"camera {device}" if isinstance(device, int) else printable(device)
+    if isinstance(device, int) and device not in NUMBERS:
+        raise SourceError(f"{name}: no such camera. They are numbered from 0 to {NUMBERS[-1]}.")
+    if isinstance(device, str) and not (device.isprintable() and os.path.exists(device)):  # noqa: PTH110
+        raise SourceError(f"{name}: no such device. Plug the camera in; `ls /dev/video*` lists the cameras.")
+    # Windows spends many seconds negotiating hardware transforms; Linux waits ten for a stalled camera.
+    os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
+    os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "4")
+    return LiveSource(name, lambda: _connect(device, name), reconnect=reconnect)
+
+
+def _connect(device: int | str, name: str) -> Connection:
+    silence_opencv()
+    capture = cv2.VideoCapture(device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY)
+    try:
+        if not capture.isOpened():
+            raise SourceError(f"{name}: cannot be opened. {_way_out(device)}")
+        yield _warm_up(capture, name)
+        while True:
+            image, failures = _read(capture, name, LOST_SECONDS)
+            yield from [None] * failures
+            yield image
+    finally:
+        capture.release()
+
+
+def _warm_up(capture: cv2.VideoCapture, name: str) -> np.ndarray:
+    """The first picture that is not black, or a black one once the camera has had its time."""
+    image, _ = _read(capture, name, WARM_UP_SECONDS)
+    end = time.monotonic() + WARM_UP_SECONDS
+    while image.max() <= BLACK_LEVEL:
+        if time.monotonic() > end:
+            log.warning("%s: its pictures are black. Open the lens cover, or switch on a light.", name)
+            break
+        image, _ = _read(capture, name, WARM_UP_SECONDS)
+    return image
+
+
+def _read(capture: cv2.VideoCapture, name: str, patience: float) -> tuple[np.ndarray, int]:
+    """The next picture, and the number of failed reads before it."""
+    end = time.monotonic() + patience
+    failures = 0
+    while True:
+        with suppress(cv2.error):  # some back ends raise for a frame that they cannot decode
+            got, image = capture.read()
+            if got and image is not None and image.size:
+                return to_bgr(image), failures
+        if time.monotonic() > end:
+            raise SourceError(
+                f"{name}: opens but sends no picture, so it is probably busy. "
+                "Close other programs that use it, or plug it in again."
+            )
+        failures += 1
+        time.sleep(RETRY_SECONDS)
+
+
+def _way_out(device: int | str) -> str:
+    busy = "close other programs that use it"
+    system: str = sys.platform
+    if system == "darwin":
+        return (
+            "If macOS has just asked for permission, allow it and run the command again. If not, allow the "
+            f"terminal under System Settings > Privacy & Security > Camera, and {busy}."
+        )
+    if system == "win32":
+        return (
+            "Plug it in, allow desktop apps under Settings > Privacy & security "
+            f"> Camera, and {busy}."
+        )
+    path = Path(f"/dev/video{device}" if isinstance(device, int) else device)
+    if not path.exists():
+        return f"There is no {path}: plug the camera in, or name another source."
+    if not os.access(path, os.R_OK | os.W_OK):
+        return f"You have no permission for {path}: join the group `video` and log in again."
+    return f"It is busy or not a camera: {busy}, or try another number (a camera often takes two)."

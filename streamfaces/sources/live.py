@@ -1,0 +1,158 @@
+"""Cameras and streams: only the newest frame is kept, and a lost connection is made again."""
+
+import threading
+import time
+import weakref
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+
+import numpy as np
+
+from streamfaces.errors import SourceError
+from streamfaces.sources.background import start_reader
+from streamfaces.sources.base import Frame, Source, log
+
+# One connection's pictures, with None for a damaged one. It raises SourceError, or ends, when it is lost.
+Connection = Generator[np.ndarray | None, None, None]
+
+FIRST_RETRY_SECONDS = 0.1
+LAST_RETRY_SECONDS = 1.0
+POLL_SECONDS = 0.05  # closing only sets a flag, because a signal handler must not take a lock
+RELEASE_SECONDS = 0.25
+DAMAGED_AT_START = 100
+
+
+class _Receiver:
+    """The reading thread's side. It does not refer to the source, so that a forgotten source is collected."""
+
+    def __init__(self, name: str, connect: Callable[[], Connection], reconnect: bool) -> None:
+        self.name = name
+        self.changed = threading.Condition()
+        self.newest: tuple[np.ndarray, float] | None = None
+        self.gap = False
+        self.dropped = self.damaged = self.reconnects = 0
+        self.stopped = self.ended = False
+        self.failure: Exception | None = None
+        self._connect = connect
+        self._reconnect = reconnect
+        self._shape: tuple[int, ...] | None = None
+
+    def connect(self) -> Connection:
+        """A connection that has proved itself with one picture."""
+        connection = self._connect()
+        for damaged, image in enumerate(connection):
+            if image is not None:
+                self.damaged += damaged
+                again = self._shape is not None
+                self.reconnects += again
+                self._offer(image, gap=again)
+                return connection
+            if damaged >= DAMAGED_AT_START or self.stopped:
+                break
+        connection.close()
+        raise SourceError(
+            f"{self.name}: sends no picture that can be decoded. Check the address and the camera."
+        )
+
+    def run(self, connection: Connection | None) -> None:
+        try:
+            while connection is not None:
+                self._receive(connection)
+                connection = self._connect_again()
+        except Exception as error:  # raised again where the frames are consumed
+            self.failure = error
+        finally:
+            with self.changed:
+                self.ended = True
+                self.changed.notify_all()
+
+    def stop(self) -> None:
+        self.stopped = True
+
+    def _receive(self, connection: Connection) -> None:
+        with closing(connection), suppress(SourceError):
+            for image in connection:
+                if self.stopped:
+                    return
+                if image is None:
+                    self.damaged += 1
+                else:
+                    self._offer(image, gap=image.shape != self._shape)
+
+    def _connect_again(self) -> Connection | None:
+        if self.stopped or not self._reconnect:
+            return None
+        log.warning("%s: no more frames arrive. Reconnecting until they do.", self.name)
+        lost, delay, reported = time.monotonic(), FIRST_RETRY_SECONDS, set()
+        while self._wait(delay):
+            try:
+                connection = self.connect()
+            except SourceError as error:
+                if str(error) not in reported and not self.stopped:
+                    reported.add(str(error))
+                    log.warning("Still trying. %s", error)
+                delay = min(2 * delay, LAST_RETRY_SECONDS)
+            else:
+                log.warning("%s: back after %.1f seconds.", self.name, time.monotonic() - lost)
+                return connection
+        return None
+
+    def _wait(self, seconds: float) -> bool:
+        """Sleep, and say whether to go on."""
+        end = time.monotonic() + seconds
+        while not self.stopped and time.monotonic() < end:
+            time.sleep(POLL_SECONDS)
+        return not self.stopped
+
+    def _offer(self, image: np.ndarray, gap: bool) -> None:
+        with self.changed:
+            self.dropped += self.newest is not None
+            self.newest, self._shape = (image, time.monotonic()), image.shape
+            self.gap |= gap  # it outlives a dropped frame
+            self.changed.notify_all()
+
+
+class LiveSource(Source):
+    """Frames as they arrive, numbered in the order in which they are handed over."""
+
+    live = True
+
+    def __init__(self, name: str, connect: Callable[[], Connection], *, reconnect: bool = True) -> None:
+        super().__init__(name)
+        self._receiver = receiver = _Receiver(name, connect, reconnect)
+        # In the caller's thread: a mistake fails at once, and macOS asks for permission on the main one only.
+        connection = receiver.connect()
+        assert receiver.newest
+        self._start = receiver.newest[1]
+        self._index = 0
+        self._thread = start_reader(lambda: receiver.run(connection), receiver.stop)
+        weakref.finalize(self, receiver.stop)
+
+    def _frames(self) -> Generator[Frame, None, None]:
+        receiver = self._receiver
+        while not self.closed:
+            with receiver.changed:
+                receiver.changed.wait_for(lambda: receiver.newest or receiver.ended, POLL_SECONDS)
+                newest, gap, ended = receiver.newest, receiver.gap, receiver.ended
+                receiver.newest, receiver.gap = None, False
+                self.dropped, self.damaged, self.reconnects = (
+                    receiver.dropped,
+                    receiver.damaged,
+                    receiver.reconnects,
+                )
+            if newest:
+                image, arrived = newest
+                self._index += 1
+                yield Frame(image, self._index - 1, arrived - self._start, self.name, gap, arrived)
+            elif receiver.failure:
+                raise receiver.failure
+            elif ended:
+                return
+
+    def close(self) -> None:
+        super().close()
+        self._receiver.stop()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+        self._thread.join(RELEASE_SECONDS)  # so that the camera can be opened again at once
