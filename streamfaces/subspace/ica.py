@@ -99,7 +99,7 @@ def _batch_sizes(total: int, components: int) -> list[int]:
 
 
 def _chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
-    size = max(CHUNK_VALUES // rows.shape[1], 1024)
+    size = max(CHUNK_VALUES // max(rows.shape[1], 1), 1024)
     return (rows[first : first + size] for first in range(0, len(rows), size))
 
 

@@ -1,0 +1,55 @@
+"""Mini-batch FastICA beside scikit-learn's FastICA."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.decomposition import FastICA
+
+from benchmarks.common import best_time, table
+from streamfaces.estimators import MiniBatchFastICA
+
+SOURCES = 64
+ROWS = 200_000
+
+
+def mixture(sources: int, rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that mix peaked and flat sources of unit variance, and the mixing matrix."""
+    random = np.random.default_rng(seed)
+    peaked = random.laplace(size=(rows, sources - sources // 2)) / 2**0.5
+    flat = random.uniform(-1, 1, size=(rows, sources // 2)) * 3**0.5
+    mixing = random.standard_normal((sources, sources))
+    return np.hstack([peaked, flat]) @ mixing.T, mixing
+
+
+def amari_distance(unmixing: np.ndarray, mixing: np.ndarray) -> float:
+    """From 0, where their product is a scaled permutation, to 1."""
+    product = np.abs(unmixing @ mixing)
+    excess = sum((product.sum(axis) / product.max(axis) - 1).sum() for axis in (0, 1))
+    return float(excess / (2 * len(product) * (len(product) - 1)))
+
+
+def report() -> str:
+    mixed, mixing = mixture(SOURCES, ROWS)
+    rows = []
+    for dtype in ("float32", "float64"):
+        data = mixed.astype(dtype)
+        peers = (FastICA(whiten_solver=solver, random_state=0) for solver in ("eigh", "svd"))
+        peer_seconds, peer = min(
+            (best_time(partial(peer.fit, data), 2) for peer in peers), key=lambda r: r[0]
+        )
+        seconds, ours = best_time(partial(MiniBatchFastICA(random_state=0).fit, data))
+        for name, time, fitted in (
+            (f"scikit-learn `FastICA`, {peer.whiten_solver}", peer_seconds, peer),
+            ("`MiniBatchFastICA`", seconds, ours),
+        ):
+            distance = amari_distance(fitted.components_, mixing)
+            rows.append((name, dtype, f"{time:.2f}", f"{peer_seconds / time:.1f}x", f"{distance:.5f}"))
+    return (
+        f"## FastICA\n\n{SOURCES} sources, half Laplacian and half uniform, mixed at random into {ROWS:,} rows. "
+        "The peer uses the faster of its whitening solvers. A lower Amari distance is better.\n\n"
+        + table(["Method", "Input", "Seconds", "Speed", "Amari distance"], rows)
+    )
+
+
+if __name__ == "__main__":
+    print(report())

@@ -1,0 +1,121 @@
+"""Robust PCA: occluded values are filled in and outlying rows down-weighted before the ordinary PCA.
+
+A basis with room to spare learns a recurring occlusion, which then no longer stands out. So a pilot basis is
+grown from no components at all, each stage learning from the rows that the stage before explains best. For
+the same reason, even rows are judged by a basis of the odd ones, and the other way round.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamfaces.subspace.batch import Rows, carried_rank, is_small, slices
+from streamfaces.subspace.linalg import working_dtype
+from streamfaces.subspace.pca import Eigenspace, update
+
+PILOT_ROWS = 1000
+PILOT_RANK = 64
+CORE = 0.6  # the share of rows that the pilot learns from while it grows
+FINAL_CORE = 0.75
+REPAIR_STEPS = 12
+DEVIATIONS_PER_MEDIAN = 1.4826  # for a Gaussian
+# Trust falls from one to zero over one deviation, beginning at these many.
+ROW_LIMIT = 1.5
+VALUE_LIMIT = 2.0
+VALUE_LIMIT_IN_GOOD_ROWS = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class RobustSpace:
+    space: Eigenspace
+    deviations: np.ndarray  # (d,), the usual size of what the space leaves of each feature
+
+    def repair(self, rows: np.ndarray, limit: float | np.ndarray = 3.0) -> tuple[np.ndarray, np.ndarray]:
+        """The rows with values beyond `limit` deviations filled in, and the trust in each value (0 to 1)."""
+        components = self.space.components
+        centred = np.subtract(rows, self.space.mean, dtype=working_dtype(rows, components))
+        repaired = centred
+        # Few components cannot bend towards an occlusion, so they judge first.
+        for rank in np.geomspace(1, self.space.rank + 1, REPAIR_STEPS).round().astype(int) - 1:
+            expected = (repaired @ components[:rank].T) @ components[:rank]
+            residuals = centred - expected
+            trust = _trust(np.abs(residuals) / self.deviations_at(rank), limit)
+            repaired = expected + trust * residuals
+        return repaired + self.space.mean, trust
+
+    def project(self, rows: np.ndarray) -> np.ndarray:
+        return self.space.project(self.repair(rows)[0])
+
+    def deviations_at(self, rank: int) -> np.ndarray:
+        """The usual size of what only the first `rank` components leave."""
+        return np.sqrt(self.deviations**2 + self.space.variances[rank:] @ self.space.components[rank:] ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pilot:
+    model: RobustSpace
+    judges: list[Eigenspace]  # of the even rows, and of the odd rows
+    usual_misfit: float
+    misfit_spread: float
+
+
+def fit_robust_pca(rows: Rows, rank: int, *, seed: int = 0) -> tuple[RobustSpace, np.ndarray]:
+    """The fitted space, and the weight that each of the (at least two) rows had in it."""
+    count, width = rows.shape
+    numbers = np.sort(np.random.default_rng(seed).choice(count, min(count, PILOT_ROWS), replace=False))
+    pilot = _pilot(rows[numbers], numbers % 2)
+    space, weights = Eigenspace.empty(width), np.empty(count)
+    for part in slices(rows):
+        block = rows[part].astype(pilot.model.deviations.dtype)
+        residuals = block - _expected(pilot.judges, block, np.arange(part.start, part.stop) % 2)
+        excess = (_misfits(residuals, pilot.model.deviations) - pilot.usual_misfit) / pilot.misfit_spread
+        good = _trust(excess, ROW_LIMIT)
+        limits = VALUE_LIMIT + good * (VALUE_LIMIT_IN_GOOD_ROWS - VALUE_LIMIT)
+        repaired, trust = pilot.model.repair(block, limits[:, None])
+        # A mended row counts by how much of it is its own.
+        weights[part] = np.maximum(good, trust.mean(axis=1) ** 2)
+        space = update(
+            space, repaired, carried_rank(rank, width), weights=weights[part], exact=is_small(rows)
+        )
+    return RobustSpace(space.truncated(rank), pilot.model.deviations_at(rank)), weights
+
+
+def _pilot(rows: np.ndarray, parity: np.ndarray) -> _Pilot:
+    rows = rows.astype(working_dtype(rows))
+    empty = Eigenspace.empty(rows.shape[1])
+    top = max(min(PILOT_RANK, rows.shape[1] // 2, len(rows) // 5), 1)
+    expected = np.median(rows, axis=0)
+    floor = max(1e-4 * float(np.abs(rows - expected).mean()), 1e-15)
+    for rank in [*(2**power for power in range(top.bit_length() - 1)), top, top, top]:
+        residuals = rows - expected
+        deviations = DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals), axis=0)
+        deviations = np.maximum(deviations, max(0.1 * float(deviations.mean()), floor))
+        misfits = _misfits(residuals, deviations)
+        core = misfits <= np.quantile(misfits, CORE if rank < top else FINAL_CORE)
+        cleaned = expected + _trust(np.abs(residuals) / deviations, VALUE_LIMIT_IN_GOOD_ROWS) * residuals
+        others = (core & (parity != own) for own in (0, 1))
+        judges = [update(empty, cleaned[chosen if chosen.any() else core], rank) for chosen in others]
+        expected = _expected(judges, cleaned, parity)
+    # Only the better rows tell the usual misfit: these quantiles lie 1.28 and 0.25 deviations below it.
+    misfits = _misfits(rows - _expected(judges, rows, parity), deviations)
+    low, high = (float(value) for value in np.quantile(misfits, [0.1, 0.4]))
+    spread = max((high - low) / 1.03, 0.05)
+    model = RobustSpace(update(empty, cleaned[core], top), deviations)
+    return _Pilot(model, judges, high + 0.25 * spread, spread)
+
+
+def _expected(judges: list[Eigenspace], rows: np.ndarray, parity: np.ndarray) -> np.ndarray:
+    expected = np.empty_like(rows)
+    for own, judge in enumerate(judges):
+        expected[parity == own] = judge.reconstruct(judge.project(rows[parity == own]))
+    return expected
+
+
+def _misfits(residuals: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """The log of each row's mean squared residual, in which the steadiest features do not drown the rest."""
+    scaled = (residuals / (deviations + 0.3 * deviations.mean())).astype(np.float64)
+    return np.log(np.vecdot(scaled, scaled) / scaled.shape[1] + 1e-6).astype(residuals.dtype)
+
+
+def _trust(sizes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
+    return np.clip(limit + 1 - sizes, 0, 1)
