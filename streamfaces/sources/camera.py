@@ -13,7 +13,6 @@ from streamfaces.errors import SourceError
 from streamfaces.sources.base import log
 from streamfaces.sources.files import printable
 from streamfaces.sources.live import Connection, LiveSource
-from streamfaces.sources.opencv import silence_opencv
 from streamfaces.sources.pixels import to_bgr
 
 NUMBERS = range(100)  # OpenCV reads the hundreds as the choice of a back end
@@ -37,7 +36,6 @@ def open_camera(device: int | str, reconnect: bool) -> LiveSource:
 
 
 def _connect(device: int | str, name: str) -> Connection:
-    silence_opencv()
     capture = cv2.VideoCapture(device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY)
     try:
         if not capture.isOpened():
@@ -90,10 +88,7 @@ def _way_out(device: int | str) -> str:
             f"terminal under System Settings > Privacy & Security > Camera, and {busy}."
         )
     if system == "win32":
-        return (
-            "Plug it in, allow desktop apps under Settings > Privacy & security "
-            f"> Camera, and {busy}."
-        )
+        return f"Plug it in, allow desktop apps under Settings > Privacy & security > Camera, and {busy}."
     path = Path(f"/dev/video{device}" if isinstance(device, int) else device)
     if not path.exists():
         return f"There is no {path}: plug the camera in, or name another source."

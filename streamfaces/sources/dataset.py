@@ -192,7 +192,8 @@ class DatasetReader:
         """The most rows, up to `wanted`, that fit the memory budget: whole chunks where one fits."""
         # One block is in use and one is read, as stored and as pictures.
         per_row = self._storage.row_bytes + 3 * math.prod(self.picture_shape)
-        rows = max(1, (self._memory - self._storage.cache_bytes) // per_row)
+        free = self._memory - self._storage.cache_bytes
+        rows = max(1, max(free - 4 * CONVERSION_BYTES, free // 2) // per_row)
         rows = min(rows, wanted or rows)
         return rows - rows % self.chunk_rows if rows >= self.chunk_rows else rows
 

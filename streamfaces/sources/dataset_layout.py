@@ -65,7 +65,9 @@ def layout_name(dataset: h5py.Dataset) -> str | None:
         return "encoded pictures"
     if dataset.dtype.kind not in "uif":
         return None
-    if len(shape) == 2 and (_declared_shape(dataset) or _flat_layouts(shape[1])):
+    if len(shape) == 2 and (
+        shape[1] > limits.MAX_ROW_BYTES or _declared_shape(dataset) or _flat_layouts(shape[1])
+    ):
         return "flat rows"
     layout = _shaped_layout(shape[1:])
     if layout is None:
@@ -95,6 +97,10 @@ def row_bytes(dataset: h5py.Dataset) -> int:
     return int(math.prod(dataset.shape[1:]) * dataset.dtype.itemsize)
 
 
+def chunk_bytes(dataset: h5py.Dataset) -> int:
+    return int(math.prod(dataset.chunks or (0,)) * dataset.dtype.itemsize)
+
+
 def _is_encoded(dataset: h5py.Dataset) -> bool:
     dtype, rank = dataset.dtype, len(dataset.shape or ())
     if rank == 1 and h5py.check_vlen_dtype(dtype) in (np.uint8, np.int8):
@@ -102,13 +108,17 @@ def _is_encoded(dataset: h5py.Dataset) -> bool:
     padded = (rank == 1 and dtype.kind in "SV" and not dtype.names) or (rank == 2 and dtype == np.uint8)
     if not padded or not 2 * SNIFFED_BYTES <= row_bytes(dataset) <= limits.MAX_ROW_BYTES:
         return False
+    if chunk_bytes(dataset) > limits.MAX_CHUNK_BYTES:
+        return False
+    try:
+        rows = dataset[:SNIFFED_ROWS, :SNIFFED_BYTES] if rank == 2 else dataset[:SNIFFED_ROWS]
+    except OSError:  # damage is reported when its rows are asked for
+        return False
     from streamfaces.sources.decoding import picture_format
 
-    kinds = [
-        picture_format(dataset[row : row + 1].tobytes()) for row in range(min(SNIFFED_ROWS, len(dataset)))
-    ]
-    # Two grey pixels can spell the signature of BMP or PPM by chance, but hardly in every row.
-    return any(kind not in (None, "BMP", "PPM") for kind in kinds) or (bool(kinds) and all(kinds))
+    kinds = [picture_format(rows[row : row + 1].tobytes()) for row in range(len(rows))]
+    # Two grey pixels can spell the signature of PPM by chance, but hardly in every row.
+    return any(kind not in (None, "PPM") for kind in kinds) or (bool(kinds) and all(kinds))
 
 
 def _shaped_layout(shape: tuple[int, ...]) -> Layout | None:

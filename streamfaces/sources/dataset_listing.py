@@ -24,6 +24,7 @@ class DatasetInfo:
     layout: str | None
     chunks: tuple[int, ...] | None
     compression: str | None
+    problem: str | None = None  # why it cannot be looked at
 
 
 def list_datasets(path: Path, *, follow_links: bool = False) -> list[DatasetInfo]:
@@ -33,27 +34,26 @@ def list_datasets(path: Path, *, follow_links: bool = False) -> list[DatasetInfo
 
 
 def _survey(file: LinkedFile) -> list[DatasetInfo]:
-    found, refusals = [], []
+    found = []
     for name in file.names():
         try:
             item = file.find(name)
             if isinstance(item, h5py.Dataset):
                 file.check_storage(item)
                 dtype = "variable length" if item.dtype.kind == "O" else str(item.dtype)
-                shape = item.shape or ()
-                found.append(
-                    DatasetInfo(name, shape, dtype, layout_name(item), item.chunks, item.compression)
-                )
+                shape, layout = item.shape or (), layout_name(item)
+                found.append(DatasetInfo(name, shape, dtype, layout, item.chunks, item.compression))
         except SourceError as refusal:
-            refusals.append(refusal)
-    if refusals:  # what cannot be looked at may be the very dataset that was meant
-        raise refusals[0]
+            found.append(DatasetInfo(name, (), "unreadable", None, None, None, problem=str(refusal)))
     return found
 
 
 def only_plausible_dataset(file: LinkedFile) -> str:
     """The name of the file's one dataset of pictures."""
     found = _survey(file)
+    for info in found:
+        if info.problem:  # it may be the very dataset that was meant
+            raise SourceError(info.problem)
     plausible = [info for info in found if info.layout]
     if len(plausible) == 1:
         return plausible[0].name

@@ -14,18 +14,23 @@ class DatasetSource(Source):
     """A dataset played as a video. A frame's index is its row."""
 
     def __init__(self, path: Path, dataset: str | None = None, *, follow_links: bool = False) -> None:
+        reader = DatasetReader(path, dataset, follow_links=follow_links)
+        super().__init__(reader.name, length=len(reader), fps=reader.fps or DEFAULT_FPS)
         self.path = path
+        self.dataset = reader.dataset
         self.follow_links = follow_links
-        with DatasetReader(path, dataset, follow_links=follow_links) as reader:
-            super().__init__(reader.name, length=len(reader), fps=reader.fps or DEFAULT_FPS)
-            self.dataset = reader.dataset
-            self.picture_shape = reader.picture_shape
+        self._unused_reader: DatasetReader | None = reader
+
+    def close(self) -> None:
+        super().close()
+        self._unused_reader = None
 
     def _frames(self) -> Generator[Frame, None, None]:
         assert self.fps
         self.damaged = 0
-        rows = max(1, BLOCK_PIXELS // (self.picture_shape[0] * self.picture_shape[1]))
-        with DatasetReader(self.path, self.dataset, follow_links=self.follow_links) as reader:
+        unused, self._unused_reader = self._unused_reader, None
+        with unused or DatasetReader(self.path, self.dataset, follow_links=self.follow_links) as reader:
+            rows = max(1, BLOCK_PIXELS // (reader.picture_shape[0] * reader.picture_shape[1]))
             for block in reader.blocks(rows=rows):
                 self.damaged += block.skipped
                 for row, picture in zip(block.rows.tolist(), block.usable_pictures(), strict=True):

@@ -12,7 +12,7 @@ from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import log
 from streamfaces.sources.dataset_files import HDF5_ERRORS
-from streamfaces.sources.dataset_layout import row_bytes
+from streamfaces.sources.dataset_layout import chunk_bytes, row_bytes
 
 SAMPLE_PLACES = 16
 SAMPLE_BYTES_PER_PLACE = 2**19
@@ -91,8 +91,8 @@ def _reopen(dataset: h5py.Dataset, cache_limit: int) -> tuple[h5py.Dataset, int]
     """Open a dataset again with a cache in which reading in order unpacks each chunk once."""
     access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
     file, path = dataset.file, dataset.name
-    # By default HDF5 looks for external storage in the working directory.
-    access.set_efile_prefix(os.fsencode(Path(file.filename).parent))
+    if dataset.external:  # by default HDF5 looks for it in the working directory
+        access.set_efile_prefix(os.fsencode(Path(file.filename).parent))
     cache_bytes = 0
     if dataset.chunks:
         across = math.prod(_chunk_grid(dataset)[1:])
@@ -116,11 +116,10 @@ def _chunk_grid(dataset: h5py.Dataset) -> list[int]:
 
 def _check_declared_size(dataset: h5py.Dataset, name: str) -> None:
     """Refuse sizes past the limits, which a tiny file can declare, and filters that are not installed."""
-    chunk_bytes = math.prod(dataset.chunks or (0,)) * dataset.dtype.itemsize
     for size, limit, what, way_out in (
         (dataset.shape[0], limits.MAX_DATASET_ROWS, "rows", "Split it into several files"),
         (row_bytes(dataset), limits.MAX_ROW_BYTES, "bytes a row", "Store smaller pictures"),
-        (chunk_bytes, limits.MAX_CHUNK_BYTES, "bytes a chunk", "Write it again with smaller chunks"),
+        (chunk_bytes(dataset), limits.MAX_CHUNK_BYTES, "bytes a chunk", "Write it again with smaller chunks"),
     ):
         if size > limit:
             raise SourceError(f"{name}: declares {size:,} {what}, past the limit of {limit:,}. {way_out}.")

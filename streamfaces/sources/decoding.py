@@ -1,39 +1,48 @@
 """Decoding one picture, whatever its format, depth and orientation."""
 
+import functools
 import io
 import warnings
 from typing import BinaryIO
 
 import cv2
 import numpy as np
-import pillow_heif
 from PIL import Image, ImageFile, ImageOps
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.files import why_not_media
-from streamfaces.sources.opencv import silence_opencv
 from streamfaces.sources.pixels import guess_value_range, to_bgr, to_uint8
 
 # Pillow knows more, but some of those start other programs or claim videos and HDF5 files.
 FORMATS = ("JPEG", "PNG", "GIF", "PPM", "BMP", "WEBP", "TIFF", "HEIF", "AVIF", "JPEG2000")
 SIGNATURE_BYTES = 32
+JPEG_END = b"\xff\xd9"
 
-pillow_heif.register_heif_opener()
 Image.preinit()
 warnings.filterwarnings("ignore", module=r"PIL\.|pillow_heif")
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit would refuse a 200-megapixel phone photo
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PICTURE_PIXELS)
 
 
+@functools.cache
+def load_rarer_formats() -> None:
+    """Teach Pillow the formats that take a tenth of a second to load."""
+    import pillow_heif
+
+    Image.init()
+    pillow_heif.register_heif_opener()
+
+
 def picture_format(start: bytes) -> str | None:
     """The format whose signature a file begins with."""
     for name in FORMATS:
         if name not in Image.OPEN:
-            Image.init()
+            load_rarer_formats()
         _, accepts = Image.OPEN.get(name, (None, None))
         if accepts and accepts(start[:SIGNATURE_BYTES]):
-            return name
+            # Text can begin with "BM" too, but does not go on with a small header size.
+            return None if name == "BMP" and any(start[15:18]) else name
     return None
 
 
@@ -59,6 +68,7 @@ def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_
         with Image.open(io.BytesIO(data), formats=(kind, "AVIF")) as picture:
             if picture.width * picture.height > max_pixels:
                 raise Image.DecompressionBombError
+            _check_whole(picture, data)
             return _pixels(picture, data)
     except Image.DecompressionBombError:
         raise SourceError(
@@ -71,12 +81,22 @@ def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_
         raise SourceError(f"{name}: this {kind} picture is {damage}. Copy or export it again.") from None
 
 
+def _check_whole(picture: ImageFile.ImageFile, data: bytes) -> None:
+    """An unfinished download may end in zeros, which the decoders would turn into pixels."""
+    assert picture.fp
+    if picture.format == "PNG":
+        Image.open(io.BytesIO(data), formats=["PNG"]).verify()
+    elif picture.format == "JPEG" and data.endswith(b"\0\0") and data.find(JPEG_END, picture.fp.tell()) < 0:
+        raise OSError("truncated")
+
+
 def _pixels(picture: ImageFile.ImageFile, data: bytes) -> np.ndarray:
-    deep_colour = picture.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in picture.tile)
+    deep_colour = picture.mode in ("RGB", "RGBA") and any(
+        ";16" in str(tile.args) or tile.codec_name == "ppm" for tile in picture.tile
+    )
     picture.load()
     if deep_colour:
         # Pillow keeps only the high byte of 16-bit colour, which leaves nothing of 10- or 12-bit data.
-        silence_opencv()
         values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
         if values is not None and values.dtype != np.uint8:
             return to_uint8(values, guess_value_range(values))

@@ -5,6 +5,7 @@ import socket
 import ssl
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from http.client import HTTPException, HTTPResponse
 
 from streamfaces import limits
@@ -19,13 +20,13 @@ PART_HEADER = re.compile(rb"content-(?:type:|length:\s*([0-9]{1,15}))", re.IGNOR
 
 def request_stream(url: StreamUrl, timeout: float) -> HTTPResponse:
     """The server's answer, if it is a stream. Errors are reworded, because urllib's may quote the URL."""
-    passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
-    opener = urllib.request.build_opener(
-        urllib.request.HTTPDigestAuthHandler(passwords), urllib.request.HTTPBasicAuthHandler(passwords)
-    )
+    opener = urllib.request.build_opener()
     try:
         if url.credentials:
+            passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
             passwords.add_password(None, f"{url.scheme}://{url.host}/", *url.credentials)
+            opener.add_handler(urllib.request.HTTPDigestAuthHandler(passwords))
+            opener.add_handler(urllib.request.HTTPBasicAuthHandler(passwords))
         response: HTTPResponse = opener.open(url.without_credentials, timeout=timeout)
     except urllib.error.HTTPError as error:
         if error.fp:
@@ -34,7 +35,7 @@ def request_stream(url: StreamUrl, timeout: float) -> HTTPResponse:
     except (OSError, ValueError, OverflowError, HTTPException) as error:
         raise unreachable(url.name, getattr(error, "reason", error)) from None
     kind = response.headers.get_content_type()
-    if is_multipart(response) or not (kind in ("text/html", "image/jpeg") or response.length is not None):
+    if kind.startswith("multipart/") or (kind not in ("text/html", "image/jpeg") and response.length is None):
         return response
     response.close()
     what = {"text/html": "a web page", "image/jpeg": "a single picture"}.get(kind, "a file")
@@ -63,13 +64,16 @@ def unreachable(name: str, error: object) -> SourceError:
 
 
 def is_multipart(response: HTTPResponse) -> bool:
-    return response.headers.get_content_maintype() == "multipart"
+    """By the header or, since ffmpeg's own server sends none that fits, by the leading boundary."""
+    with suppress(OSError, HTTPException):
+        return response.headers.get_content_maintype() == "multipart" or response.peek(2).startswith(b"--")
+    return False
 
 
 def read_pictures(response: HTTPResponse, name: str) -> Connection:
     """Each part as a picture, or None where it is damaged."""
     # Cameras disagree on whether the header's boundary includes the leading dashes.
-    boundary = (response.headers.get_boundary() or "").lstrip("-").encode(errors="replace")
+    boundary = (response.headers.get_boundary() or "ffmpeg").lstrip("-").encode(errors="replace")
     try:
         while True:
             part = _read_part(response, b"--" + boundary)

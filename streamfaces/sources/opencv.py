@@ -7,15 +7,10 @@ import cv2
 from streamfaces import limits
 from streamfaces.errors import SourceError
 
-
-def silence_opencv() -> None:
-    """Switch off the messages that OpenCV and FFmpeg print by themselves.
-
-    They quote URLs with their passwords, and FFmpeg's can land on standard output among the results,
-    so the environment's own settings are overridden. OpenCV reads the variable at each opening.
-    """
-    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+# OpenCV's and FFmpeg's own messages quote URLs with their passwords, and can land on standard output among
+# the results. OpenCV reads the variable once, at its first use of FFmpeg, so it is set on import.
+os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 def frame_rate(capture: cv2.VideoCapture) -> float | None:

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import Source
@@ -13,6 +14,8 @@ from streamfaces.sources.video import VideoSource
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 HDF5_OFFSETS = (0, *(512 * 2**power for power in range(8)))  # MATLAB and others put a header first
+# Matroska, MP4, MOV and AVI: known without the time that loading the picture decoders takes.
+USUAL_VIDEO = re.compile(rb"\x1aE\xdf\xa3|....ftyp(isom|mp4|qt)|RIFF....AVI", re.DOTALL)
 
 
 def open_source(
@@ -61,7 +64,8 @@ def _is_camera_number(spec: str | os.PathLike[str]) -> bool:
 def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Split `FILE[:/dataset]` into an existing path and the dataset's name."""
     text = os.fspath(spec)
-    for end in (len(text), *(colon.start() for colon in re.finditer(":", text))):
+    ends = (len(text), *(colon.start() for colon in re.finditer(":", text)))
+    for end in () if "\0" in text else ends:
         path = os.path.expanduser(text[:end])  # noqa: PTH111 - Path raises for an unknown user
         if os.path.exists(path) and (end == len(text) or is_hdf5(Path(path))):  # noqa: PTH110
             return Path(path), text[end + 1 :] or None
@@ -87,17 +91,23 @@ def _open_hdf5(path: Path, dataset: str | None, follow_links: bool) -> Source:
 
 
 def _open_media(path: Path) -> Source:
-    from streamfaces.sources.decoding import is_animated, picture_format
-    from streamfaces.sources.pictures import PictureSource
-
     with open_file(path) as file:
         start = file.read(512)
-        kind = picture_format(start)
-        file.seek(0)
-        # A bare MJPEG video is JPEG files end to end, as a phone's photo with a depth map is too.
-        moving = (kind == "GIF" and is_animated(file)) or path.suffix.lower() in (".mjpeg", ".mjpg")
-    if kind and not moving:
+        still = not USUAL_VIDEO.match(start) and _is_one_picture(path, start, file)
+    if still:
+        from streamfaces.sources.pictures import PictureSource
+
         return PictureSource(path)
     if cause := why_not_media(start):
         raise SourceError(f"{printable(path)}: {cause}")
     return VideoSource(path)
+
+
+def _is_one_picture(path: Path, start: bytes, file: BinaryIO) -> bool:
+    from streamfaces.sources.decoding import is_animated, picture_format
+
+    kind = picture_format(start)
+    if kind == "GIF":
+        return not is_animated(file)
+    # A bare MJPEG video is JPEG files end to end, as a phone's photo with a depth map is too.
+    return kind is not None and not (kind == "JPEG" and path.suffix.lower() in (".mjpeg", ".mjpg"))

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
+from streamfaces.sources.background import read_ahead
 from streamfaces.sources.base import Frame, Source, log
 from streamfaces.sources.decoding import SIGNATURE_BYTES, decode_picture, picture_format
 from streamfaces.sources.files import open_file, printable
@@ -109,10 +110,15 @@ class FolderSource(Source):
             way_out = "Name its videos one by one." if videos else "Check the path."
             raise SourceError(f"{self.name}: no pictures in this folder or below it. {way_out}")
         if videos:
-            log.warning("%s: passed over %d videos. To use a video, name it by itself.", self.name, videos)
+            log.warning(
+                "%s: passed over its videos (%d). To use a video, name it by itself.", self.name, videos
+            )
         self.length = len(self.paths)
 
     def _frames(self) -> Generator[Frame, None, None]:
+        return read_ahead(self._decode(), depth=1)
+
+    def _decode(self) -> Generator[Frame, None, None]:
         self.damaged = 0
         for index, path in enumerate(self.paths):
             try:

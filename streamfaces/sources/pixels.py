@@ -8,6 +8,7 @@ ValueRange = tuple[float, float]
 # In order of preference, the narrowest first.
 USUAL_RANGES: tuple[ValueRange, ...] = (
     (0, 1),
+    (-0.5, 0.5),
     (-1, 1),
     (0, 255),
     (-128, 127),
@@ -45,14 +46,14 @@ def guess_value_range(values: np.ndarray) -> ValueRange:
 
 
 def to_uint8(values: np.ndarray, value_range: ValueRange) -> np.ndarray:
-    """Scale `value_range` to 0..255 and clip. What is not a number becomes black."""
+    """Scale `value_range` to 0..255 and clip."""
     black, white = value_range
     if values.dtype == np.uint8 and value_range == (0, 255):
         return values
     with np.errstate(all="ignore"):
         scaled = np.subtract(values, black, dtype=np.result_type(values.dtype, np.float32))
         scaled *= 255 / (white - black)
-        np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
+        np.clip(scaled, 0, 255, out=scaled)
         return np.rint(scaled, out=scaled).astype(np.uint8)
 
 

@@ -11,7 +11,7 @@ from streamfaces.errors import SourceError
 from streamfaces.sources.files import printable
 from streamfaces.sources.live import Connection, LiveSource
 from streamfaces.sources.mjpeg import is_multipart, read_pictures, request_stream, unreachable
-from streamfaces.sources.opencv import check_frame_size, silence_opencv
+from streamfaces.sources.opencv import check_frame_size
 from streamfaces.sources.urls import StreamUrl, parse_url, without_secrets
 
 PORTS = {"http": 80, "https": 443, "rtsp": 554, "rtmp": 1935, "tcp": None, "udp": None}
@@ -43,7 +43,6 @@ def _connect_http(url: StreamUrl) -> Connection:
 
 
 def _connect_ffmpeg(url: StreamUrl) -> Connection:
-    silence_opencv()
     settings = {
         cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: int(1000 * OPEN_SECONDS),
         cv2.CAP_PROP_READ_TIMEOUT_MSEC: int(1000 * STALL_SECONDS),

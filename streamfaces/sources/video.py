@@ -11,7 +11,7 @@ from streamfaces.errors import SourceError
 from streamfaces.sources.background import read_ahead
 from streamfaces.sources.base import DEFAULT_FPS, Frame, Source, log
 from streamfaces.sources.files import open_file, printable
-from streamfaces.sources.opencv import check_frame_size, frame_rate, silence_opencv
+from streamfaces.sources.opencv import check_frame_size, frame_rate
 
 AHEAD_FRAMES = 16
 AHEAD_BYTES = 64 * 2**20
@@ -35,7 +35,6 @@ class VideoSource(Source):
 
     @contextmanager
     def _capture(self, threads: int) -> Iterator[cv2.VideoCapture]:
-        silence_opencv()
         # Given a name, OpenCV reads "%d" as a pattern and "x:" as a protocol, and crashes unless it is UTF-8.
         with open_file(self.path) as file:
             reader = cast(cv2.IStreamReader, file)

@@ -1,10 +1,12 @@
 import gc
+import os
 import signal
 import subprocess
 import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -14,7 +16,7 @@ from streamfaces.errors import SourceError
 from streamfaces.sources import camera, open_source, stream
 from tests.support.camera import FakeCamera
 from tests.support.media import difference, ffmpeg, scene
-from tests.support.servers import MjpegServer, RtspServer, free_port, wait_until
+from tests.support.servers import MjpegServer, RtspServer, free_port, need_program, wait_until
 
 SECRET = "hunter2secret"
 
@@ -132,6 +134,33 @@ def test_password_works_as_people_type_it(password):
         assert first(source).source == "http://" + server.url.rpartition("@")[2]
 
 
+def test_digest_login():
+    with MjpegServer([scene()], password=SECRET, digest=True) as server:
+        with open_source(server.url) as source:
+            assert difference(first(source).image, scene()) < 3
+        for login in ("", "admin:wrong@"):
+            with pytest.raises(SourceError, match="user and password"):
+                open_source(server.url.replace(f"admin:{SECRET}@", login))
+
+
+def test_ffmpeg_as_the_mjpeg_server():
+    url = f"http://127.0.0.1:{free_port()}/"
+    command = [need_program("ffmpeg"), "-nostdin", "-v", "quiet", "-f", "lavfi", "-i", "testsrc=64x48:d=1"]
+    opened = []
+
+    def connect():
+        with suppress(SourceError):
+            opened.append(open_source(url, reconnect=False))
+        return opened
+
+    with subprocess.Popen([*command, "-f", "mpjpeg", "-listen", "1", url]) as server:
+        try:
+            wait_until(connect)
+            assert len(list(opened[0])) + opened[0].dropped == 25
+        finally:
+            server.kill()
+
+
 def test_first_failure_names_its_cause_and_no_password(capfd):
     closed = f"admin:{SECRET}@127.0.0.1:{free_port()}/video?pwd={SECRET}"
     with MjpegServer([b"junk"], fps=5000, password=SECRET) as server:
@@ -152,8 +181,20 @@ def test_first_failure_names_its_cause_and_no_password(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_rtsp_server_is_stopped_frozen_and_restarted(tmp_path, impatient, capfd, caplog, monkeypatch):
-    monkeypatch.setenv("OPENCV_FFMPEG_LOGLEVEL", "56")  # FFmpeg would print every request
+def test_libraries_stay_silent_whatever_the_environment_asks(tmp_path):
+    program = (
+        "import contextlib, sys, cv2; from streamfaces.sources import open_source\n"
+        "cv2.VideoWriter(sys.argv[2], cv2.VideoWriter.fourcc(*'mp4v'), 30, (64, 48))\n"
+        "with contextlib.suppress(Exception): open_source(sys.argv[1])"
+    )
+    url = f"rtsp://admin:{SECRET}@127.0.0.1:{free_port()}/"
+    verbose = {"OPENCV_FFMPEG_LOGLEVEL": "56", "OPENCV_FFMPEG_DEBUG": "1", "OPENCV_VIDEOIO_DEBUG": "1"}
+    command = [sys.executable, "-c", program, url, tmp_path / "a.mp4"]
+    result = subprocess.run(command, env=os.environ | verbose, capture_output=True, timeout=60)
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+
+
+def test_rtsp_server_is_stopped_frozen_and_restarted(tmp_path, impatient, capfd, caplog):
     video = ffmpeg(
         "-f",
         "lavfi",

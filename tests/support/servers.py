@@ -1,6 +1,7 @@
 """Real stream servers on loopback."""
 
 import base64
+import hashlib
 import itertools
 import shutil
 import signal
@@ -42,12 +43,13 @@ class MjpegServer:
     the last picture. `password` asks for the user "admin"; `url` includes the login.
     """
 
-    def __init__(self, pictures, *, fps=30.0, loop=True, password=None, content_length=True):
+    def __init__(self, pictures, *, fps=30.0, loop=True, password=None, digest=False, content_length=True):
         self.fps = fps
         self.password = password
         self.sent = 0
         self.connections = 0
         self._loop = loop
+        self._digest = digest
         self._content_length = content_length
         self._epoch = 0
         self._flowing = threading.Event()
@@ -111,11 +113,16 @@ class MjpegServer:
     def __exit__(self, *_):
         self.stop()
 
+    def _admits(self, login):
+        if not self._digest:
+            return login == "Basic " + base64.b64encode(f"admin:{self.password}".encode()).decode()
+        return _md5(f"{_md5(f'admin:camera:{self.password}')}:n:{_md5('GET:/video')}") in login
+
     def _serve(self, request):
         epoch = self._epoch
-        login = "Basic " + base64.b64encode(f"admin:{self.password}".encode()).decode()
-        if self.password and request.headers["Authorization"] != login:
-            return _answer(request, 401, {"WWW-Authenticate": 'Basic realm="camera"'})
+        if self.password and not self._admits(request.headers.get("Authorization", "")):
+            challenge = 'Digest realm="camera", nonce="n"' if self._digest else 'Basic realm="camera"'
+            return _answer(request, 401, {"WWW-Authenticate": challenge})
         if request.path == "/":
             return _answer(request, 200, {"Content-Type": "text/html"})
         if not request.path.startswith("/video"):
@@ -135,6 +142,10 @@ class MjpegServer:
             due = max(due + 1 / self.fps, time.monotonic())
             time.sleep(max(0.0, due - time.monotonic()))
         return None
+
+
+def _md5(text):
+    return hashlib.md5(text.encode()).hexdigest()
 
 
 def _answer(request, status, headers):
