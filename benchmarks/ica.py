@@ -45,7 +45,7 @@ def report() -> str:
             distance = amari_distance(fitted.components_, mixing)
             rows.append((name, dtype, f"{time:.2f}", f"{peer_seconds / time:.1f}x", f"{distance:.5f}"))
     return (
-        f"## FastICA\n\n{SOURCES} sources, half Laplacian and half uniform, mixed at random into {ROWS:,} rows. "
+        f"## FastICA\n\n{SOURCES} sources, half Laplacian and half uniform, mixed into {ROWS:,} rows. "
         "The peer uses the faster of its whitening solvers. A lower Amari distance is better.\n\n"
         + table(["Method", "Input", "Seconds", "Speed", "Amari distance"], rows)
     )

@@ -45,7 +45,8 @@ def report() -> str:
         f"## Other methods\n\nFitting {len(faces):,} real faces of 64x64 in float32. Probabilistic PCA keeps "
         f"{PCA_COMPONENTS} components, the others {COMPONENTS}; LDA follows a PCA to {PCA_COMPONENTS}. "
         "scikit-learn's PCA is the randomised one. Its kernel PCA holds a matrix of all pairs of faces; ours "
-        "holds a fixed number of landmarks.\n\n" + table(header, rows)
+        "holds a fixed number of landmarks. The selectors rank by different ratios where classes differ in "
+        "size, and the quality shown is the one that `SelectKBest` maximises.\n\n" + table(header, rows)
     )
 
 

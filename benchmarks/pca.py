@@ -45,7 +45,8 @@ def report() -> str:
         for name, (seconds, basis) in runs.items()
     ]
     return (
-        f"## Incremental PCA\n\n{len(faces):,} real faces of 64x64, sorted by person; {COMPONENTS} components. "
+        f"## Incremental PCA\n\n{len(faces):,} real faces of 64x64, sorted by person; "
+        f"{COMPONENTS} components. "
         f"The peer's batch size is the fastest of {', '.join(map(str, PEER_BATCHES))} in a trial. "
         "Quality is the variance captured, relative to exact PCA.\n\n"
         + table(["Method", "Faces/s", "Speed", "Quality"], rows)

@@ -15,6 +15,7 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        command = f'pip install ".[{extra}]"'
         raise MissingExtraError(
-            f'This needs {error.name}, which is not installed. In the project\'s folder, run: pip install ".[{extra}]"'
+            f"This needs {error.name}, which is not installed. In the project's folder, run: {command}"
         ) from None

@@ -1,6 +1,7 @@
 """What the estimators share: checking input block by block, and transforming it with a fitted result."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -17,19 +18,24 @@ FLOATS = [np.float64, np.float32]
 COUNT = Interval(Integral, 1, None, closed="left")
 
 
+@dataclass(frozen=True)
 class CheckedRows:
     """Converts and checks rows as they are read, so that a table on disk is never loaded whole."""
 
-    def __init__(self, table: Any) -> None:
-        self.table = table
-        self.shape: tuple[int, ...] = table.shape
+    table: Any
+    finite: bool = True
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.table.shape
 
     def __getitem__(self, index: Any) -> np.ndarray:
         block = self.table[index]
-        return check_array(block.toarray() if issparse(block) else block, dtype=FLOATS, input_name="X")
+        block = block.toarray() if issparse(block) else block
+        return check_array(block, dtype=FLOATS, ensure_all_finite=self.finite, input_name="X")
 
 
-def checked_rows(estimator: BaseEstimator, X: Any, *, reset: bool, at_least: int = 1) -> Rows:
+def checked_rows(estimator: BaseEstimator, X: Any, *, reset: bool, at_least: int = 1) -> CheckedRows:
     """Validates `X` as scikit-learn does, and with `reset` the estimator's parameters too."""
     if reset:
         estimator._validate_params()

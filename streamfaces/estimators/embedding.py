@@ -78,9 +78,9 @@ class LPP(LinearTransformer):
 class GraphEmbedding(LinearTransformer):
     """PCA to `pca_components`, then the directions that keep close the rows that `graph` joins.
 
-    `graph` and `penalty` (rows to move apart) are dense or sparse (N, N) weights, or functions that make them
-    from the PCA coefficients and `y`; only functions suit cross-validation. The default joins each row and its
-    five nearest, and holds the variance fixed.
+    `graph` and `penalty` (rows to move apart) are dense or sparse (N, N) weights, or functions that make
+    them from the PCA coefficients and `y`; only functions suit cross-validation. The default joins each row
+    and its five nearest, and holds the variance fixed.
     """
 
     _parameter_constraints: ClassVar[dict] = {

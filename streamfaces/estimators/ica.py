@@ -1,6 +1,7 @@
 """FastICA in mini-batches, and Bartlett's two architectures for faces."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -68,7 +69,7 @@ class MiniBatchFastICA(LinearTransformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         rows = checked_rows(self, X, reset=True, at_least=2)
         self._begin()
-        self._remember(rows)
+        self._remember(replace(rows, finite=False))  # solving checks the values
         return self._solve(rows, None)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

@@ -94,7 +94,7 @@ def embed(
 def neighbour_graph(rows: np.ndarray, neighbours: int, labels: np.ndarray | None = None) -> csr_array:
     """Joins each row and its nearest rows by a heat kernel, as wide as the mean squared distance of those."""
     order = np.arange(len(rows)) if labels is None else np.argsort(labels, kind="stable")
-    starts = [] if labels is None else np.unique(np.asarray(labels)[order], return_index=True)[1][1:]
+    starts = order[:0] if labels is None else np.unique(np.asarray(labels)[order], return_index=True)[1][1:]
     pairs = [group[_nearest(rows[group], neighbours)] for group in np.split(order, starts)]
     source, target = np.concatenate(pairs, axis=1)
     if not len(source):

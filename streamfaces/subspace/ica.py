@@ -6,18 +6,19 @@ Each step is therefore corrected from the last few, and shortened if it overshoo
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from streamfaces.subspace.linalg import nearest_rotation, peak_signs, spectrum, working_dtype
+from streamfaces.subspace.moments import CACHED_VALUES, centred_chunks
 
 # Takes sources (n, rows), which it may overwrite; gives g(sources) and the mean of g' for each source.
 Nonlinearity = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 FIRST_BATCH_PER_COMPONENT = 48
-CHUNK_VALUES = 1 << 17  # stays in the processor's cache
+ROUGH_TOLERANCE = 0.001  # a batch's optimum is further than this from that of all rows
 REMEMBERED_STEPS = 7
 MIN_CURVATURE = 0.01
 MAX_ANGLE = 0.5
@@ -74,15 +75,14 @@ def fit_ica(
     rotation = first = nearest_rotation(rotation)
     # Sampling noise dwarfs single precision's, unless the tolerance is unusually tight.
     precision = np.dtype(np.float32 if tolerance > 1e-9 else np.float64)
+    white = _whiten(rows, mean, whitening, precision)
     # A warm start is already better than what a small batch would find.
     for size in _batch_sizes(len(rows), count) if start is None else []:
-        batch = rows[np.sort(random.choice(len(rows), size, replace=False))]
-        centre, spread = _moments(batch)
-        values, vectors = spectrum(whitening @ spread @ whitening.T)
+        batch = white.take(random.choice(len(rows), size, replace=False), axis=0)
+        values, vectors = spectrum(batch.T @ batch / size)
         if len(values) == count:
-            white = _whiten(batch, centre, (vectors.T / np.sqrt(values)) @ vectors @ whitening, precision)
-            rotation, _, _ = _rotate(white, rotation, nonlinearity, 10 * tolerance, min(max_iterations, 40))
-    white = _whiten(rows, mean, whitening, precision)
+            batch = batch @ ((vectors.T / np.sqrt(values)) @ vectors).astype(precision)
+            rotation, _, _ = _rotate(batch, rotation, nonlinearity, ROUGH_TOLERANCE, min(max_iterations, 40))
     rotation, converged, iterations = _rotate(white, rotation, nonlinearity, tolerance, max_iterations)
     if start is not None:
         rotation = _in_places_of(first, rotation)
@@ -98,9 +98,8 @@ def _batch_sizes(total: int, components: int) -> list[int]:
     return sizes
 
 
-def _chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
-    size = max(CHUNK_VALUES // max(rows.shape[1], 1), 1024)
-    return (rows[first : first + size] for first in range(0, len(rows), size))
+def _chunk_rows(rows: np.ndarray) -> int:
+    return max(CACHED_VALUES // max(rows.shape[1], 1), 1024)
 
 
 def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,10 +109,9 @@ def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(width, dtype), np.zeros((width, width))
     origin = rows[0].astype(np.float64)
     total, scatter = np.zeros(width), np.zeros((width, width))
-    for chunk in _chunks(rows):
-        centred = chunk - origin
-        total += np.ones(len(chunk)) @ centred
-        scatter += centred.T @ centred
+    for chunk in centred_chunks(rows, origin, _chunk_rows(rows) * width):
+        total += np.ones(len(chunk)) @ chunk
+        scatter += chunk.T @ chunk
     shift = total / len(rows)
     values, axes = spectrum(scatter / len(rows) - np.outer(shift, shift))
     mean = origin + shift
@@ -121,21 +119,24 @@ def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean.astype(dtype), (axes[real].T * values[real]) @ axes[real]
 
 
-def _whiten(rows: np.ndarray, mean: np.ndarray, whitening: np.ndarray, dtype: np.dtype) -> list[np.ndarray]:
-    """Whitened rows as the columns of cache-sized chunks."""
-    whitening = whitening.astype(mean.dtype)
-    return [(whitening @ (chunk - mean).T).astype(dtype, copy=False) for chunk in _chunks(rows)]
+def _whiten(rows: np.ndarray, mean: np.ndarray, whitening: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    white = np.empty((len(rows), len(whitening)), dtype)
+    columns, size = np.ascontiguousarray(whitening.T, mean.dtype), _chunk_rows(rows)
+    for number, chunk in enumerate(centred_chunks(rows, mean, size * rows.shape[1])):
+        np.matmul(chunk, columns, out=white[number * size : (number + 1) * size])
+    return white
 
 
-def _expectations(white: list[np.ndarray], rotation: np.ndarray, nonlinearity: Nonlinearity) -> np.ndarray:
+def _expectations(white: np.ndarray, rotation: np.ndarray, nonlinearity: Nonlinearity) -> np.ndarray:
     """FastICA's update E[g(y) y'] - diag E[g'(y)], in the coordinates of the sources y."""
-    turned = rotation.astype(white[0].dtype)
+    turned, size = rotation.astype(white.dtype), _chunk_rows(white)
     products, slopes = np.zeros(rotation.shape), np.zeros(len(rotation))
-    for chunk in white:
-        bent, slope = nonlinearity(turned @ chunk)
-        products += bent @ chunk.T
-        slopes += slope * chunk.shape[1]
-    return (products @ rotation.T - np.diag(slopes)) / sum(chunk.shape[1] for chunk in white)
+    for first in range(0, len(white), size):
+        chunk = white[first : first + size]
+        bent, slope = nonlinearity(turned @ chunk.T)
+        products += bent @ chunk
+        slopes += slope * len(chunk)
+    return (products @ rotation.T - np.diag(slopes)) / len(white)
 
 
 def _gradient(expectations: np.ndarray, signs: np.ndarray) -> np.ndarray:
@@ -144,7 +145,7 @@ def _gradient(expectations: np.ndarray, signs: np.ndarray) -> np.ndarray:
 
 
 def _rotate(
-    white: list[np.ndarray], rotation: np.ndarray, nonlinearity: Nonlinearity, tolerance: float, limit: int
+    white: np.ndarray, rotation: np.ndarray, nonlinearity: Nonlinearity, tolerance: float, limit: int
 ) -> tuple[np.ndarray, bool, int]:
     identity = np.eye(len(rotation))
     history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=REMEMBERED_STEPS)

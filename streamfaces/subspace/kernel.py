@@ -14,7 +14,7 @@ from streamfaces.subspace.linalg import spectrum, working_dtype
 from streamfaces.subspace.pca import Eigenspace, update, with_spares
 
 KERNELS = ("rbf", "poly", "cosine", "linear")
-LANDMARKS = 1500
+LANDMARKS = 2000
 BLOCK_ROWS = 2048
 
 

@@ -13,6 +13,11 @@ def working_dtype(*arrays: np.ndarray) -> np.dtype:
     return np.dtype(np.float32 if single else np.float64)
 
 
+def rounding(dtype: np.dtype) -> float:
+    """The share of the largest singular value below which another is only accumulated rounding."""
+    return 4e-6 if dtype == np.float32 else 1e-12
+
+
 def spectrum(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues that stand above rounding noise, falling, and their eigenvectors as rows (float64)."""
     values, vectors = np.linalg.eigh(symmetric.astype(np.float64, copy=False))
@@ -24,7 +29,7 @@ def spectrum(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def whitener(gram: np.ndarray) -> np.ndarray:
     """A matrix `w` with `w @ gram @ w.T` the identity, and as many rows as `gram` has numerical rank."""
     lengths = np.sqrt(np.maximum(np.diag(gram), 0))
-    alive = lengths > 8 * np.finfo(gram.dtype).eps * lengths.max(initial=0.0)
+    alive = lengths > rounding(gram.dtype) * lengths.max(initial=0.0)
     scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=alive)
     values, vectors = spectrum(gram * scale * scale[:, None])
     return vectors / np.sqrt(values)[:, None] * scale
@@ -61,8 +66,7 @@ def principal_axes(factor: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarra
     else:
         _, lengths, axes = np.linalg.svd(np.linalg.qr(factor, "r"), full_matrices=False)
         energies, left = lengths[:rank] ** 2, None
-    rounding = 32 * float(np.finfo(np.float32).eps) if single else 1e-12
-    real = np.count_nonzero(energies > rounding**2 * energies.max(initial=0.0))
+    real = np.count_nonzero(energies > rounding(factor.dtype) ** 2 * energies.max(initial=0.0))
     return energies[:real], axes[:real].astype(factor.dtype), None if left is None else left[:real]
 
 

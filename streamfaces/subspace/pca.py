@@ -1,8 +1,8 @@
 """Incremental PCA: an eigenspace is a summary of rows that can be updated, merged and refined.
 
-The scatter of everything seen is `factor.T @ factor`, where the factor stacks the old basis, scaled by its
-singular values, on the centred new rows (Ross et al. 2008). A short factor is decomposed exactly. A tall one
-is first compressed by subspace iteration from the old basis, at two matrix products per row.
+A short block is stacked under the old basis, scaled by its singular values, and decomposed exactly (Ross et
+al. 2008). A tall one gets a step of subspace iteration from the old basis, at two matrix products per row,
+finished by Nyström's approximation. A further pass over all the rows is the same step.
 """
 
 from dataclasses import dataclass, replace
@@ -11,12 +11,15 @@ from typing import Self
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.subspace.linalg import peak_signs, principal_axes, whitener, working_dtype
+from streamfaces.subspace.linalg import peak_signs, principal_axes, rounding, whitener, working_dtype
+from streamfaces.subspace.moments import Moments, moments
 
-PROBES = 16
-MAX_STEPS = 4
-# Subspace iteration stops once a step adds less than this share to the captured variance.
-SETTLED = 0.02
+# Random mixes of a sample of a tall block find the directions that the basis lacks.
+PROBES = 8
+SAMPLE_ROWS = 512
+MAX_STEPS = 5
+# Subspace iteration stops once a step raises the variances by less than this share, on average.
+SETTLED = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +50,12 @@ class Eigenspace:
         return replace(self, components=self.components[:rank], variances=self.variances[:rank])
 
 
-def with_spares(rank: int) -> int:
-    """The rank to carry so that the first `rank` components hardly depend on the order of the rows."""
-    return rank + max(16, min(rank, 32), rank // 8)
+def with_spares(rank: int, passes: int = 1) -> int:
+    """The rank to carry so that the first `rank` components hardly depend on the order of the rows.
+
+    Three `passes` or more are meant to reach exact PCA, which more spares do sooner.
+    """
+    return rank + (max(18, rank // 8) if passes < 3 else max(48, rank // 3))
 
 
 def update(
@@ -68,35 +74,22 @@ def update(
     `exact` decomposes even a tall block exactly.
     """
     dtype = working_dtype(block, space.components)
-    shares = np.ones(len(block)) if weights is None else np.asarray(weights, np.float64)
-    old, new = space.weight * forgetting, float(shares.sum())
-    if new == 0:
-        return replace(space.truncated(rank), weight=old)
-    weight = old + new
-    if not old:
-        space = Eigenspace.empty(block.shape[1])
-    factor = np.empty((space.rank + len(block), block.shape[1]), dtype)
-    _scale_basis(space, old, out=factor[: space.rank])
-    rows = factor[space.rank :]
-    # Measuring from a point inside the data keeps a large offset from costing precision.
-    origin = (space.mean if old else block[shares.argmax()]).astype(dtype)
+    weights = None if weights is None else np.asarray(weights, np.float64)
+    space = replace(space, weight=space.weight * forgetting)
+    if not len(block) or (weights is not None and not weights.any()):
+        return space.truncated(rank)
+    if not space.weight:
+        # Measuring from a point inside the data keeps a large offset from costing precision.
+        first = block[0 if weights is None else weights.argmax()]
+        space = replace(Eigenspace.empty(len(first)), mean=first)
+        rank = min(rank, len(block) - 1)
+    space = replace(
+        space, mean=space.mean.astype(dtype), components=space.components.astype(dtype, copy=False)
+    )
     with np.errstate(invalid="ignore", over="ignore"):
-        np.subtract(block, origin, out=rows, dtype=dtype)
-        shift = (shares / new).astype(dtype) @ rows
-        # Centring on this point, short of the block's mean, adds the scatter between the two means.
-        rows -= shift * (1 - (old / weight) ** 0.5)
-        if weights is not None:
-            rows *= np.sqrt(shares).astype(dtype)[:, None]
-        scatter = old * space.total_variance + _energy(rows)
-    if not np.isfinite(scatter):
-        raise StreamfacesError("The rows hold NaN, infinite or huge values. Remove or rescale them.")
-    exact = exact or min(block.shape) <= 2 * (rank + PROBES)
-    if not exact:
-        factor = _compress(factor, space.components, rank, seed=(int(space.weight), len(block)))
-    rank = min(rank, len(block) - 1) if not old else rank  # centring the first rows costs a dimension
-    energies, components = _signed_axes(factor, rank, space, old if exact else 0.0)
-    mean = origin + shift * (new / weight)
-    return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
+        if exact or min(block.shape) <= max(2 * (rank + PROBES), 128):
+            return _update_exactly(space, block, rank, weights)
+        return _update_by_iteration(space, block, rank, weights)
 
 
 def merge(a: Eigenspace, b: Eigenspace, rank: int) -> Eigenspace:
@@ -116,51 +109,100 @@ def merge(a: Eigenspace, b: Eigenspace, rank: int) -> Eigenspace:
     return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
 
 
-@dataclass(frozen=True, eq=False)
-class Refinement:
-    """Sums over the rows of one more pass, measured from the mean of the refined space. Add with `+`."""
-
-    product: np.ndarray  # (k, d), the basis times the scatter
-    offset: np.ndarray  # (d,), the sum of the rows
-    scatter: float
-    weight: float
-
-    @classmethod
-    def empty(cls, space: Eigenspace) -> Self:
-        return cls(np.zeros(space.components.shape), np.zeros(space.mean.shape), 0.0, 0.0)
-
-    def __add__(self, other: "Refinement") -> "Refinement":
-        return Refinement(
-            np.add(self.product, other.product, dtype=np.float64),
-            np.add(self.offset, other.offset, dtype=np.float64),
-            self.scatter + other.scatter,
-            self.weight + other.weight,
-        )
+def refinement(space: Eigenspace, block: np.ndarray) -> Moments:
+    """One block's share of a further pass over the rows that `space` summarises. Add the shares with `+`."""
+    return moments(block, space.mean.astype(working_dtype(block, space.components)), space.components)
 
 
-def refinement(space: Eigenspace, block: np.ndarray) -> Refinement:
-    """One block's share of a further pass over the rows that `space` summarises."""
-    rows = np.subtract(block, space.mean, dtype=working_dtype(block, space.components))
-    product = (space.components @ rows.T) @ rows
-    return Refinement(product, np.ones(len(rows), rows.dtype) @ rows, _energy(rows), float(len(rows)))
-
-
-def refined(space: Eigenspace, sums: Refinement) -> Eigenspace:
+def refined(space: Eigenspace, sums: Moments) -> Eigenspace:
     """The eigenspace of exactly the rows in `sums`, one step of subspace iteration on from `space`."""
-    if not sums.weight:
-        return space
-    dtype = working_dtype(space.components)
+    return _finish(space, space.components, sums, space.rank)[0] if sums.weight else space
+
+
+def _update_exactly(
+    space: Eigenspace, block: np.ndarray, rank: int, weights: np.ndarray | None
+) -> Eigenspace:
+    dtype, old = space.mean.dtype, space.weight
+    shares = np.ones(len(block)) if weights is None else weights
+    new = float(shares.sum())
+    weight = old + new
+    factor = np.empty((space.rank + len(block), block.shape[1]), dtype)
+    _scale_basis(space, old, out=factor[: space.rank])
+    rows = np.subtract(block, space.mean, out=factor[space.rank :], dtype=dtype)
+    shift = (shares / new).astype(dtype) @ rows
+    # Centring on this point, short of the block's mean, adds the scatter between the two means.
+    rows -= shift * (1 - (old / weight) ** 0.5)
+    if weights is not None:
+        rows *= np.sqrt(weights).astype(dtype)[:, None]
+    scatter = _finite(old * space.total_variance + _energy(rows))
+    energies, components = _signed_axes(factor, rank, space, old)
+    mean = space.mean + shift * (new / weight)
+    return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
+
+
+def _update_by_iteration(
+    space: Eigenspace, block: np.ndarray, rank: int, weights: np.ndarray | None
+) -> Eigenspace:
+    random = np.random.default_rng([int(space.weight), len(block)])
+    size = min(len(block), max(SAMPLE_ROWS, 4 * (rank - space.rank)))
+    chosen = random.permutation(len(block) if weights is None else np.flatnonzero(weights))[:size]
+    sample = np.subtract(block[np.sort(chosen)], space.mean, dtype=space.mean.dtype)
+    _finite(_energy(sample))
+    if not space.weight:
+        centre = sample.mean(axis=0)
+        space, sample = replace(space, mean=space.mean + centre), sample - centre
+    result = space
+    for _ in range(MAX_STEPS):
+        basis = result.components
+        search = np.concatenate([basis, _probes(sample, basis, max(rank - len(basis), 0) + PROBES, random)])
+        sums = moments(block, space.mean, search, weights)
+        _finite(sums.scatter)
+        earlier = (search @ space.components.T * (space.variances * space.weight)) @ space.components
+        sums = Moments(
+            sums.product + earlier,
+            sums.offset,
+            sums.scatter + space.weight * space.total_variance,
+            sums.weight + space.weight,
+        )
+        result, gain = _finish(space, search, sums, rank)
+        # A step that adds directions, yet too few, was blinded by some that dwarf the others.
+        if gain < SETTLED and not len(basis) < result.rank < rank:
+            break
+    return result
+
+
+def _probes(sample: np.ndarray, basis: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Orthonormal directions outside `basis` in which `sample` varies much."""
+
+    def outside(rows: np.ndarray) -> np.ndarray:
+        return rows - (rows @ basis.T) @ basis
+
+    rough = outside(outside(random.standard_normal((count, len(sample)), np.float32) @ sample))
+    mixes = (rough @ sample.T).astype(np.float64)
+    mixes = (whitener(mixes @ mixes.T) @ mixes).astype(sample.dtype)
+    energies, axes, _ = principal_axes(outside(outside(mixes @ sample)), count)
+    return outside(axes[energies > rounding(sample.dtype) ** 2 * _energy(sample)])
+
+
+def _finish(space: Eigenspace, search: np.ndarray, sums: Moments, rank: int) -> tuple[Eigenspace, float]:
+    """The eigenspace from moments about `space.mean`, and its variances' mean gain over `search`."""
+    dtype = working_dtype(search)
     shift = sums.offset / sums.weight
-    product = sums.product - np.outer(space.components @ shift, sums.offset)
-    factor = whitener((product @ space.components.T).astype(dtype)) @ product
-    energies, components = _signed_axes(factor.astype(dtype), space.rank, space)
-    return Eigenspace(
-        (space.mean + shift).astype(dtype),
-        components,
-        (energies / sums.weight).astype(dtype),
-        sums.weight,
-        sums.scatter / sums.weight - float(shift @ shift),
-    )
+    product = sums.product.astype(dtype, copy=False)
+    product = product - np.outer(search @ shift.astype(dtype), sums.offset.astype(dtype))
+    inside = product @ search.T
+    energies, components = _signed_axes(whitener(inside).astype(dtype) @ product, rank, space)
+    before = np.linalg.eigvalsh(inside)[::-1][: len(energies)]
+    gain = float(np.mean(1 - before / energies)) if len(energies) else 0.0
+    total = max(sums.scatter / sums.weight - float(shift @ shift), 0.0)
+    variances = (energies / sums.weight).astype(dtype)
+    return Eigenspace((space.mean + shift).astype(dtype), components, variances, sums.weight, total), gain
+
+
+def _finite(scatter: float) -> float:
+    if not np.isfinite(scatter):
+        raise StreamfacesError("The rows hold NaN, infinite or huge values. Remove or rescale them.")
+    return scatter
 
 
 def _energy(rows: np.ndarray) -> float:
@@ -170,27 +212,6 @@ def _energy(rows: np.ndarray) -> float:
 def _scale_basis(space: Eigenspace, weight: float, out: np.ndarray) -> None:
     lengths = np.sqrt(space.variances.astype(np.float64) * weight).astype(out.dtype)
     np.multiply(space.components, lengths[:, None], out=out)
-
-
-def _compress(factor: np.ndarray, basis: np.ndarray, rank: int, seed: tuple[int, int]) -> np.ndarray:
-    """A short factor with nearly the same `rank` leading axes. Random mixes of the new rows find new ones."""
-    rows = factor[len(basis) :]
-    count = max(rank - len(basis), 0) + PROBES
-    probes = np.random.default_rng(seed).standard_normal((count, len(rows)), np.float32) @ rows
-    probes -= (probes @ basis.T) @ basis
-    search = np.concatenate([basis, _orthonormal(probes)])
-    for _ in range(MAX_STEPS):
-        coefficients = search @ factor.T
-        short = _orthonormal(coefficients) @ factor
-        if _energy(short) <= (1 + SETTLED) * _energy(coefficients):
-            break
-        search = _orthonormal(short)
-    return short
-
-
-def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    precise = rows.astype(np.float64, copy=False)
-    return (whitener(precise @ precise.T) @ precise).astype(rows.dtype, copy=False)
 
 
 def _signed_axes(

@@ -39,6 +39,8 @@ class Reservoir:
         offered = np.flatnonzero(keys <= bar)
         if not len(offered):
             return
+        if len(offered) > self.capacity:
+            offered = offered[np.argpartition(keys[offered], self.capacity)[: self.capacity]]
         winners = np.unique(np.concatenate([self._keys, keys[offered]]), return_index=True)[1][
             : self.capacity
         ]

@@ -20,7 +20,7 @@ FINAL_CORE = 0.75
 REPAIR_STEPS = 12
 DEVIATIONS_PER_MEDIAN = 1.4826  # for a Gaussian
 # Trust falls from one to zero over one deviation, beginning at these many.
-ROW_LIMIT = 1.5
+ROW_LIMIT = 1.0
 VALUE_LIMIT = 2.0
 VALUE_LIMIT_IN_GOOD_ROWS = 8.0
 
@@ -73,7 +73,7 @@ def fit_robust_pca(rows: Rows, rank: int, *, seed: int = 0) -> tuple[RobustSpace
         limits = VALUE_LIMIT + good * (VALUE_LIMIT_IN_GOOD_ROWS - VALUE_LIMIT)
         repaired, trust = pilot.model.repair(block, limits[:, None])
         # A mended row counts by how much of it is its own.
-        weights[part] = np.maximum(good, trust.mean(axis=1) ** 2)
+        weights[part] = trust.mean(axis=1) ** 2
         space = update(
             space, repaired, carried_rank(rank, width), weights=weights[part], exact=is_small(rows)
         )

@@ -1,0 +1,71 @@
+"""The sums that one step of subspace iteration needs, taken over rows in cache-sized chunks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+# Chunks that fit the processor's outer cache suit large matrix products, and the inner cache the rest.
+CHUNK_VALUES = 1 << 22
+CACHED_VALUES = 1 << 17
+MAX_OFFSET = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Weighted sums over rows that are measured from one origin. Add those of other rows with `+`."""
+
+    product: np.ndarray  # (k, d), a basis times the scatter matrix
+    offset: np.ndarray  # (d,), the sum of the rows
+    scatter: float
+    weight: float
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(
+            np.add(self.product, other.product, dtype=np.float64),
+            np.add(self.offset, other.offset, dtype=np.float64),
+            self.scatter + other.scatter,
+            self.weight + other.weight,
+        )
+
+
+def centred_chunks(
+    block: np.ndarray, origin: np.ndarray, values: int = CACHED_VALUES
+) -> Iterator[np.ndarray]:
+    """The rows less `origin`, in its precision. Each chunk overwrites the one before."""
+    size = max(values // max(block.shape[1], 1), 16)
+    buffer = np.empty((min(size, len(block)), block.shape[1]), origin.dtype)
+    for first in range(0, len(block), size):
+        chunk = buffer[: len(block) - first]
+        chunk[:] = block[first : first + size]
+        chunk -= origin
+        yield chunk
+
+
+def moments(
+    block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: np.ndarray | None = None
+) -> Moments:
+    """The moments of `block` about `origin`, in the precision of `origin`."""
+    dtype = origin.dtype
+    shares = np.ones(len(block), dtype) if weights is None else weights.astype(dtype)
+    columns = np.ascontiguousarray(basis.T, dtype)
+    few = np.subtract(block[:: len(block) // 16 + 1], origin, dtype=dtype)
+    # Centring the sums is faster than centring the rows, and as good unless the origin is far out.
+    far = len(few) * np.vdot(origin, origin) >= MAX_OFFSET**2 * np.vdot(few, few)
+    pending = np.zeros_like(origin) if far else origin
+    centre = pending @ columns
+    product, total, squares = np.zeros_like(columns), np.zeros(len(origin)), 0.0
+    coefficient_sum = np.zeros(len(basis), dtype)
+    size = max(CHUNK_VALUES // len(origin), 16)
+    for first in range(0, len(block), size):
+        chunk, share = block[first : first + size], shares[first : first + size]
+        chunk = np.subtract(chunk, origin, dtype=dtype) if far else np.ascontiguousarray(chunk, dtype)
+        squares += float(np.vecdot(chunk, chunk).astype(np.float64) @ share)
+        total += share @ chunk
+        coefficients = (chunk @ columns - centre) * share[:, None]
+        coefficient_sum += coefficients.sum(axis=0)
+        product += chunk.T @ coefficients
+    product -= np.outer(pending, coefficient_sum)
+    weight = float(shares.sum(dtype=np.float64))
+    offset = total - weight * pending.astype(np.float64)
+    return Moments(product.T, offset, squares - float(pending @ (total + offset)), weight)
