@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from sklearn.decomposition import FastICA
+from threadpoolctl import threadpool_limits
 
 from benchmarks.common import best_time, table
 from streamfaces.estimators import MiniBatchFastICA
@@ -28,15 +29,18 @@ def amari_distance(unmixing: np.ndarray, mixing: np.ndarray) -> float:
     return float(excess / (2 * len(product) * (len(product) - 1)))
 
 
+def _peer(rows, solver, threads):
+    with threadpool_limits(threads):
+        return best_time(partial(FastICA(whiten_solver=solver, random_state=0).fit, rows), 2)
+
+
 def report() -> str:
     mixed, mixing = mixture(SOURCES, ROWS)
     rows = []
     for dtype in ("float32", "float64"):
         data = mixed.astype(dtype)
-        peers = (FastICA(whiten_solver=solver, random_state=0) for solver in ("eigh", "svd"))
-        peer_seconds, peer = min(
-            (best_time(partial(peer.fit, data), 2) for peer in peers), key=lambda r: r[0]
-        )
+        trials = [_peer(data, solver, threads) for solver in ("eigh", "svd") for threads in (1, None)]
+        peer_seconds, peer = min(trials, key=lambda trial: trial[0])
         seconds, ours = best_time(partial(MiniBatchFastICA(random_state=0).fit, data))
         for name, time, fitted in (
             (f"scikit-learn `FastICA`, {peer.whiten_solver}", peer_seconds, peer),
@@ -46,7 +50,8 @@ def report() -> str:
             rows.append((name, dtype, f"{time:.2f}", f"{peer_seconds / time:.1f}x", f"{distance:.5f}"))
     return (
         f"## FastICA\n\n{SOURCES} sources, half Laplacian and half uniform, mixed into {ROWS:,} rows. "
-        "The peer uses the faster of its whitening solvers. A lower Amari distance is better.\n\n"
+        "The peer uses the faster of its whitening solvers, on one thread or all. "
+        "A lower Amari distance is better.\n\n"
         + table(["Method", "Input", "Seconds", "Speed", "Amari distance"], rows)
     )
 

@@ -1,7 +1,11 @@
 """Incremental PCA beside scikit-learn's."""
 
+import os
+from itertools import product
+
 import numpy as np
 from sklearn import decomposition
+from threadpoolctl import threadpool_limits
 
 from benchmarks.common import best_time, table
 from benchmarks.faces import real_faces
@@ -20,14 +24,17 @@ def report() -> str:
     scatter = (centred.T @ centred).astype(np.float64)
     exact = np.linalg.eigvalsh(scatter)[-COMPONENTS:].sum()
 
-    def peer(rows, batch):
-        return decomposition.IncrementalPCA(COMPONENTS, batch_size=batch).fit(rows).components_
+    def peer(rows, batch, threads):
+        with threadpool_limits(threads):
+            return decomposition.IncrementalPCA(COMPONENTS, batch_size=batch).fit(rows).components_
 
-    batch = min(PEER_BATCHES, key=lambda size: best_time(lambda: peer(faces[:TRIAL_ROWS], size), 1)[0])
+    best = min(
+        product(PEER_BATCHES, (1, os.cpu_count())),
+        key=lambda settings: best_time(lambda: peer(faces[:TRIAL_ROWS], *settings), 1)[0],
+    )
+    name = "scikit-learn `IncrementalPCA`, float32, batches of {}, BLAS threads: {}".format(*best)
     runs = {
-        f"scikit-learn `IncrementalPCA`, float32, batches of {batch}": best_time(
-            lambda: peer(faces, batch), 1
-        ),
+        name: best_time(lambda: peer(faces, *best), 1),
         "`estimators.IncrementalPCA`, float32": best_time(
             lambda: estimators.IncrementalPCA(COMPONENTS).fit(faces).components_
         ),
@@ -47,7 +54,8 @@ def report() -> str:
     return (
         f"## Incremental PCA\n\n{len(faces):,} real faces of 64x64, sorted by person; "
         f"{COMPONENTS} components. "
-        f"The peer's batch size is the fastest of {', '.join(map(str, PEER_BATCHES))} in a trial. "
+        f"The peer's batch size is the fastest of {', '.join(map(str, PEER_BATCHES))} in a trial, "
+        "on one thread or all. "
         "Quality is the variance captured, relative to exact PCA.\n\n"
         + table(["Method", "Faces/s", "Speed", "Quality"], rows)
     )

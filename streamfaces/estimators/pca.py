@@ -22,6 +22,9 @@ class IncrementalPCA(decomposition.IncrementalPCA):
     `fit` chooses its own blocks of bounded size, whatever `batch_size` is.
     """
 
+    _space: Eigenspace
+    _scatters: np.ndarray
+
     def fit(self, X: Any, y: Any = None) -> Self:
         rows = checked_rows(self, X, reset=True)
         self.batch_size_ = self.batch_size or 5 * rows.shape[1]

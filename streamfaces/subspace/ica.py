@@ -18,7 +18,8 @@ from streamfaces.subspace.moments import CACHED_VALUES, centred_chunks
 Nonlinearity = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 FIRST_BATCH_PER_COMPONENT = 48
-ROUGH_TOLERANCE = 0.001  # a batch's optimum is further than this from that of all rows
+ROUGH_TOLERANCE = 0.01  # a batch's optimum is further than this from that of all rows
+ROUGH_STEPS = 40
 REMEMBERED_STEPS = 7
 MIN_CURVATURE = 0.01
 MAX_ANGLE = 0.5
@@ -65,14 +66,7 @@ def fit_ica(
     if not count:
         return IcaFit(whitening.astype(dtype), mean, False, 0)
     random = np.random.default_rng(seed)
-    rotation = random.standard_normal((count, count))
-    if start is not None:
-        carried = start[:count] @ (axes.T * np.sqrt(variances))
-        rotation[: len(carried)] = nearest_rotation(carried)
-        rotation[len(carried) :] -= (
-            rotation[len(carried) :] @ rotation[: len(carried)].T @ rotation[: len(carried)]
-        )
-    rotation = first = nearest_rotation(rotation)
+    rotation = first = _first_rotation(start, axes.T * np.sqrt(variances), random)
     # Sampling noise dwarfs single precision's, unless the tolerance is unusually tight.
     precision = np.dtype(np.float32 if tolerance > 1e-9 else np.float64)
     white = _whiten(rows, mean, whitening, precision)
@@ -82,7 +76,9 @@ def fit_ica(
         values, vectors = spectrum(batch.T @ batch / size)
         if len(values) == count:
             batch = batch @ ((vectors.T / np.sqrt(values)) @ vectors).astype(precision)
-            rotation, _, _ = _rotate(batch, rotation, nonlinearity, ROUGH_TOLERANCE, min(max_iterations, 40))
+            rotation, _, _ = _rotate(
+                batch, rotation, nonlinearity, ROUGH_TOLERANCE, min(max_iterations, ROUGH_STEPS)
+            )
     rotation, converged, iterations = _rotate(white, rotation, nonlinearity, tolerance, max_iterations)
     if start is not None:
         rotation = _in_places_of(first, rotation)
@@ -91,11 +87,25 @@ def fit_ica(
     return IcaFit((rotation @ whitening).astype(dtype), mean, converged, iterations)
 
 
+def _first_rotation(
+    start: np.ndarray | None, colouring: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """`start` carried into the new whitening, whose inverse is `colouring`, and filled up at random."""
+    count = colouring.shape[1]
+    rotation = random.standard_normal((count, count))
+    if start is not None:
+        carried = nearest_rotation(start[:count] @ colouring)
+        others = rotation[len(carried) :]
+        rotation = np.concatenate([carried, others - others @ carried.T @ carried])
+    return nearest_rotation(rotation)
+
+
 def _batch_sizes(total: int, components: int) -> list[int]:
     sizes: list[int] = []
     while (total := total // 4) >= max(FIRST_BATCH_PER_COMPONENT * components, 1000):
         sizes.insert(0, total)
-    return sizes
+    # Once two batches have come this close, a quarter of the rows would save no step on all of them.
+    return sizes[:-1] if len(sizes) > 2 else sizes
 
 
 def _chunk_rows(rows: np.ndarray) -> int:

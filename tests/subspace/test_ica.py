@@ -73,3 +73,10 @@ def test_the_reservoir_is_uniform_over_rows_and_streams():
     for stream in range(2):
         reservoir.add(np.arange(50_000)[:, None] + 50_000 * stream, 0, stream=stream)
     assert np.abs(np.bincount(reservoir.sample().ravel() // 10_000) - 200).max() < 50
+
+
+def test_growing_batches_leave_few_steps_on_all_rows():
+    rows, mixing = mixture(12, 80_000)
+    fit = fit_ica(rows, 12)
+    assert fit.iterations <= 3
+    assert amari_distance(fit.unmixing, mixing) < 0.005
