@@ -1,7 +1,6 @@
 """Incremental PCA beside scikit-learn's."""
 
-import os
-from itertools import product
+from functools import partial
 
 import numpy as np
 from sklearn import decomposition
@@ -28,13 +27,11 @@ def report() -> str:
         with threadpool_limits(threads):
             return decomposition.IncrementalPCA(COMPONENTS, batch_size=batch).fit(rows).components_
 
-    best = min(
-        product(PEER_BATCHES, (1, os.cpu_count())),
-        key=lambda settings: best_time(lambda: peer(faces[:TRIAL_ROWS], *settings), 1)[0],
-    )
-    name = "scikit-learn `IncrementalPCA`, float32, batches of {}, BLAS threads: {}".format(*best)
+    batch = min(PEER_BATCHES, key=lambda size: best_time(partial(peer, faces[:TRIAL_ROWS], size, 1), 1)[0])
     runs = {
-        name: best_time(lambda: peer(faces, *best), 1),
+        f"scikit-learn `IncrementalPCA`, float32, batches of {batch}": min(
+            (best_time(partial(peer, faces, batch, threads), 1) for threads in (1, None)), key=lambda run: run[0]
+        ),
         "`estimators.IncrementalPCA`, float32": best_time(
             lambda: estimators.IncrementalPCA(COMPONENTS).fit(faces).components_
         ),
@@ -55,7 +52,7 @@ def report() -> str:
         f"## Incremental PCA\n\n{len(faces):,} real faces of 64x64, sorted by person; "
         f"{COMPONENTS} components. "
         f"The peer's batch size is the fastest of {', '.join(map(str, PEER_BATCHES))} in a trial, "
-        "on one thread or all. "
+        "and it runs on one thread or all, whichever is faster. "
         "Quality is the variance captured, relative to exact PCA.\n\n"
         + table(["Method", "Faces/s", "Speed", "Quality"], rows)
     )

@@ -5,6 +5,7 @@ import numpy as np
 # A Gram matrix squares the condition number. These shares of its largest eigenvalue are still accurate.
 RESOLVED_IN_SINGLE = 1e-5
 RESOLVED_IN_DOUBLE = 1e-9
+LONG_SPECTRUM = 1024
 
 
 def working_dtype(*arrays: np.ndarray) -> np.dtype:
@@ -54,12 +55,14 @@ def principal_axes(factor: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarra
     """
     expected = min(rank, *factor.shape)
     single = factor.dtype == np.float32
-    energies, axes, left = _axes_from_gram(factor, rank)
-    resolved = np.count_nonzero(
-        energies > (RESOLVED_IN_SINGLE if single else RESOLVED_IN_DOUBLE) * energies.max(initial=0.0)
-    )
-    if resolved >= expected or resolved >= np.count_nonzero(factor.any(axis=0)):
-        return energies, axes, left
+    # Single precision seldom resolves the whole of a long spectrum, so that is not worth a try.
+    if not (single and LONG_SPECTRUM < min(factor.shape) <= rank + 1):
+        energies, axes, left = _axes_from_gram(factor, rank)
+        resolved = np.count_nonzero(
+            energies > (RESOLVED_IN_SINGLE if single else RESOLVED_IN_DOUBLE) * energies.max(initial=0.0)
+        )
+        if resolved >= expected or resolved >= np.count_nonzero(factor.any(axis=0)):
+            return energies, axes, left
     # Either the rows span less or their features differ vastly in scale. More precision tells which.
     if single:
         energies, axes, left = _axes_from_gram(factor.astype(np.float64), rank)
