@@ -31,7 +31,9 @@ def amari_distance(unmixing: np.ndarray, mixing: np.ndarray) -> float:
 
 def _peer(rows, solver, threads):
     with threadpool_limits(threads):
-        return best_time(partial(FastICA(whiten_solver=solver, random_state=0).fit, rows), 5 if solver == "eigh" else 1)
+        return best_time(
+            partial(FastICA(whiten_solver=solver, random_state=0).fit, rows), 5 if solver == "eigh" else 1
+        )
 
 
 def report() -> str:

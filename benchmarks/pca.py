@@ -30,7 +30,8 @@ def report() -> str:
     batch = min(PEER_BATCHES, key=lambda size: best_time(partial(peer, faces[:TRIAL_ROWS], size, 1), 1)[0])
     runs = {
         f"scikit-learn `IncrementalPCA`, float32, batches of {batch}": min(
-            (best_time(partial(peer, faces, batch, threads), 1) for threads in (1, None)), key=lambda run: run[0]
+            (best_time(partial(peer, faces, batch, threads), 1) for threads in (1, None)),
+            key=lambda run: run[0],
         ),
         "`estimators.IncrementalPCA`, float32": best_time(
             lambda: estimators.IncrementalPCA(COMPONENTS).fit(faces).components_
