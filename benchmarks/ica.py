@@ -31,9 +31,7 @@ def amari_distance(unmixing: np.ndarray, mixing: np.ndarray) -> float:
 
 def _peer(rows, solver, threads):
     with threadpool_limits(threads):
-        return best_time(
-            partial(FastICA(whiten_solver=solver, random_state=0).fit, rows), 5 if solver == "eigh" else 1
-        )
+        return best_time(partial(FastICA(whiten_solver=solver, random_state=0).fit, rows), 5 if solver == "eigh" else 1)
 
 
 def report() -> str:
@@ -53,8 +51,7 @@ def report() -> str:
     return (
         f"## FastICA\n\n{SOURCES} sources, half Laplacian and half uniform, mixed into {ROWS:,} rows. "
         "The peer uses the faster of its whitening solvers, on one thread or all. "
-        "A lower Amari distance is better.\n\n"
-        + table(["Method", "Input", "Seconds", "Speed", "Amari distance"], rows)
+        "A lower Amari distance is better.\n\n" + table(["Method", "Input", "Seconds", "Speed", "Amari distance"], rows)
     )
 
 

@@ -50,9 +50,7 @@ def report() -> str:
     )
 
 
-def _contests(
-    faces: np.ndarray, labels: np.ndarray
-) -> Iterator[tuple[str, object, str, object, str, Callable]]:
+def _contests(faces: np.ndarray, labels: np.ndarray) -> Iterator[tuple[str, object, str, object, str, Callable]]:
     def pca(count):
         return PCA(count, svd_solver="randomized", random_state=0)
 
@@ -68,9 +66,7 @@ def _contests(
 
     def pixel_separation(fitted):
         kept = fitted.transform(faces)
-        return np.mean(
-            kept.var(axis=0, dtype=np.float64) * len(kept) / class_statistics(kept, labels).within - 1
-        )
+        return np.mean(kept.var(axis=0, dtype=np.float64) * len(kept) / class_statistics(kept, labels).within - 1)
 
     def kernel_variance(fitted):
         return fitted.eigenvalues_.sum() / len(faces)

@@ -107,9 +107,7 @@ class GraphEmbedding(LinearTransformer):
         rows = checked_rows(self, X, reset=True, at_least=2)
         space = fit_pca(rows, self.pca_components or max(pca_rank(rows.shape[0]), self.n_components))
         table = coefficients(space, rows)
-        graph, penalty = (
-            given(table, y) if callable(given) else given for given in (self.graph, self.penalty)
-        )
+        graph, penalty = (given(table, y) if callable(given) else given for given in (self.graph, self.penalty))
         graph = neighbour_graph(table, 5) if graph is None else graph
         self._adopt(embed(space, table, graph, self.n_components, penalty))
         return self

@@ -62,8 +62,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):
         rank = self.n_components or min(first_batch, width)
         if rank > width or (rank > count and not more_to_come):
             raise ValueError(
-                f"n_components={rank} invalid for n_samples={count} and n_features={width}: "
-                "it can exceed neither."
+                f"n_components={rank} invalid for n_samples={count} and n_features={width}: it can exceed neither."
             )
         self.n_components_ = rank
         self._space = Eigenspace.empty(width)
@@ -83,9 +82,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):
             if not np.isfinite(scatters).all():
                 assert_all_finite(block, input_name="X")
             space = update(space, block, rank, exact=is_small(rows))
-            scatters = np.maximum(
-                scatters - space.weight * np.square(space.mean - origin, dtype=np.float64), 0
-            )
+            scatters = np.maximum(scatters - space.weight * np.square(space.mean - origin, dtype=np.float64), 0)
         self._space, self._scatters = space, scatters
 
     def _publish(self) -> Self:

@@ -122,9 +122,7 @@ class DatasetReader:
             self.value_range = (declared[0], declared[1])
         elif sample is not None and data.dtype != np.uint8:
             self.value_range = guess_value_range(sample)
-        self._layout = find_layout(
-            data, None if sample is None else to_uint8(sample, self.value_range), self.name
-        )
+        self._layout = find_layout(data, None if sample is None else to_uint8(sample, self.value_range), self.name)
         self.picture_shape = self._layout.picture_shape
         if self._layout.height * self._layout.width > limits.MAX_FRAME_PIXELS:
             raise SourceError(

@@ -25,9 +25,7 @@ def read_labels(labels: h5py.Dataset, start: int, stop: int, rows: int, name: st
     try:
         return [_text(names.get(value, value)) for value in values]
     except UnicodeDecodeError as error:
-        raise SourceError(
-            f"{name}: the label {error.object!r} is not UTF-8. Save the labels as UTF-8."
-        ) from None
+        raise SourceError(f"{name}: the label {error.object!r} is not UTF-8. Save the labels as UTF-8.") from None
 
 
 def _text(value: bytes | str | float) -> str:

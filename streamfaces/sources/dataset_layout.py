@@ -47,15 +47,11 @@ class Layout:
         if self.channels == 1:
             return np.ascontiguousarray(view[..., 0])
         if self.planar or self.transposed or not len(view):
-            return np.stack(
-                [view[..., channel] for channel in ((0, 1, 2) if self.bgr else (2, 1, 0))], axis=-1
-            )
+            return np.stack([view[..., channel] for channel in ((0, 1, 2) if self.bgr else (2, 1, 0))], axis=-1)
         if self.bgr and self.channels == 3:
             return view
         conversion = cv2.COLOR_BGRA2BGR if self.bgr else cv2.COLOR_RGBA2BGR
-        return cv2.cvtColor(view.reshape(-1, self.width, self.channels), conversion).reshape(
-            -1, *self.picture_shape
-        )
+        return cv2.cvtColor(view.reshape(-1, self.width, self.channels), conversion).reshape(-1, *self.picture_shape)
 
 
 def layout_name(dataset: h5py.Dataset) -> str | None:
@@ -65,9 +61,7 @@ def layout_name(dataset: h5py.Dataset) -> str | None:
         return "encoded pictures"
     if dataset.dtype.kind not in "uif":
         return None
-    if len(shape) == 2 and (
-        shape[1] > limits.MAX_ROW_BYTES or _declared_shape(dataset) or _flat_layouts(shape[1])
-    ):
+    if len(shape) == 2 and (shape[1] > limits.MAX_ROW_BYTES or _declared_shape(dataset) or _flat_layouts(shape[1])):
         return "flat rows"
     layout = _shaped_layout(shape[1:])
     if layout is None:

@@ -48,9 +48,7 @@ class RowStorage:
         try:
             return self._read(start, stop)
         except MemoryError:
-            raise SourceError(
-                f"{self._name}: not enough memory for {stop - start:,} rows. Lower --memory."
-            ) from None
+            raise SourceError(f"{self._name}: not enough memory for {stop - start:,} rows. Lower --memory.") from None
         except HDF5_ERRORS:
             first, last = self._find_damage(start, stop)
             raise SourceError(
@@ -97,11 +95,7 @@ def _reopen(dataset: h5py.Dataset, cache_limit: int) -> tuple[h5py.Dataset, int]
     if dataset.chunks:
         across = math.prod(_chunk_grid(dataset)[1:])
         if across > 1 or dataset.id.get_create_plist().get_nfilters():
-            band = (
-                across
-                * math.prod(dataset.chunks)
-                * max(dataset.dtype.itemsize, dataset.id.get_type().get_size())
-            )
+            band = across * math.prod(dataset.chunks) * max(dataset.dtype.itemsize, dataset.id.get_type().get_size())
             cache_bytes = min(2 * band, cache_limit)
         access.set_chunk_cache(min(100 * across, 2**20) + 1, cache_bytes, 1.0)
     elif dataset.is_virtual:

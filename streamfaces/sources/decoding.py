@@ -71,9 +71,7 @@ def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_
             _check_whole(picture, data)
             return _pixels(picture, data)
     except Image.DecompressionBombError:
-        raise SourceError(
-            f"{name}: the picture is past the limit of {max_pixels:,} pixels. Scale it down."
-        ) from None
+        raise SourceError(f"{name}: the picture is past the limit of {max_pixels:,} pixels. Scale it down.") from None
     except MemoryError:
         raise SourceError(f"{name}: not enough memory to decode the picture. Scale it down.") from None
     except Exception as error:  # Pillow's decoders raise many kinds for a damaged file

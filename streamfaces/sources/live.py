@@ -50,9 +50,7 @@ class _Receiver:
             if damaged >= DAMAGED_AT_START or self.stopped:
                 break
         connection.close()
-        raise SourceError(
-            f"{self.name}: sends no picture that can be decoded. Check the address and the camera."
-        )
+        raise SourceError(f"{self.name}: sends no picture that can be decoded. Check the address and the camera.")
 
     def run(self, connection: Connection | None) -> None:
         try:

@@ -42,9 +42,7 @@ def open_source(
 
         return FolderSource(path)
     if not path.is_file():
-        raise SourceError(
-            f"{printable(path)}: not a regular file or folder. Save its content to a file first."
-        )
+        raise SourceError(f"{printable(path)}: not a regular file or folder. Save its content to a file first.")
     if dataset is not None or is_hdf5(path):
         return _open_hdf5(path, dataset, follow_links)
     return _open_media(path)

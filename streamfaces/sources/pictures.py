@@ -110,9 +110,7 @@ class FolderSource(Source):
             way_out = "Name its videos one by one." if videos else "Check the path."
             raise SourceError(f"{self.name}: no pictures in this folder or below it. {way_out}")
         if videos:
-            log.warning(
-                "%s: passed over its videos (%d). To use a video, name it by itself.", self.name, videos
-            )
+            log.warning("%s: passed over its videos (%d). To use a video, name it by itself.", self.name, videos)
         self.length = len(self.paths)
 
     def _frames(self) -> Generator[Frame, None, None]:

@@ -34,11 +34,7 @@ def guess_value_range(values: np.ndarray) -> ValueRange:
     least, most = np.quantile(values, [0.0005, 0.9995], method="nearest").tolist()
     for black, white in USUAL_RANGES:
         span = white - black
-        if (
-            black - slack * span <= least
-            and most <= white + slack * span
-            and most - least >= LEAST_USE * span
-        ):
+        if black - slack * span <= least and most <= white + slack * span and most - least >= LEAST_USE * span:
             return (black, white)
     if most > least:
         return (least, most)

@@ -49,9 +49,7 @@ def _connect_ffmpeg(url: StreamUrl) -> Connection:
         cv2.CAP_PROP_N_THREADS: min(DECODER_THREADS, os.cpu_count() or 1),
     }
     began = time.monotonic()
-    capture = cv2.VideoCapture(
-        url.with_credentials, cv2.CAP_FFMPEG, [x for pair in settings.items() for x in pair]
-    )
+    capture = cv2.VideoCapture(url.with_credentials, cv2.CAP_FFMPEG, [x for pair in settings.items() for x in pair])
     try:
         if not capture.isOpened():
             raise _why_not_opened(url, timed_out=time.monotonic() - began >= OPEN_SECONDS)
@@ -80,6 +78,4 @@ def _why_not_opened(url: StreamUrl, timed_out: bool) -> SourceError:
             socket.create_connection((address.hostname, address.port or PORTS[url.scheme] or 0), 1.0).close()
     except (OSError, ValueError) as error:
         return unreachable(url.name, error)
-    return SourceError(
-        f"{url.name}: the server answers but gives no video. Check the user, password and path."
-    )
+    return SourceError(f"{url.name}: the server answers but gives no video. Check the user, password and path.")

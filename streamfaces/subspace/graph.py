@@ -24,9 +24,7 @@ def pca_rank(rows: int, classes: int = 1) -> int:
 
     The textbook's rows - classes leaves the within-class scatter barely invertible, and LDA then fits noise.
     """
-    return max(
-        min((rows - classes) // 2, MAX_PCA_RANK), min(classes - 1, MAX_PCA_RANK), min(rows - classes, 8), 1
-    )
+    return max(min((rows - classes) // 2, MAX_PCA_RANK), min(classes - 1, MAX_PCA_RANK), min(rows - classes, 8), 1)
 
 
 def solve(intrinsic: np.ndarray, penalty: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -71,9 +69,7 @@ def lpp(
     return embed(space, coefficients, neighbour_graph(coefficients, neighbours, labels), count)
 
 
-def embed(
-    space: Eigenspace, coefficients: np.ndarray, graph: Any, count: int, penalty: Any = None
-) -> Projection:
+def embed(space: Eigenspace, coefficients: np.ndarray, graph: Any, count: int, penalty: Any = None) -> Projection:
     """Embed the rows with these `coefficients` in `space` by a dense or sparse (N, N) `graph` of weights.
 
     The `penalty` graph joins rows that should move apart. Without it, the variance is held fixed, with each
@@ -101,9 +97,7 @@ def neighbour_graph(rows: np.ndarray, neighbours: int, labels: np.ndarray | None
         raise StreamfacesError("LPP needs two faces of one person, and nobody has more than one. Add more.")
     steps = rows[source] - rows[target]
     distances = np.vecdot(steps, steps).astype(np.float64)
-    graph = csr_array(
-        (np.exp(-distances / (distances.mean() or 1)), (source, target)), shape=(len(rows),) * 2
-    )
+    graph = csr_array((np.exp(-distances / (distances.mean() or 1)), (source, target)), shape=(len(rows),) * 2)
     return graph.maximum(graph.T)
 
 

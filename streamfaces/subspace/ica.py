@@ -76,9 +76,7 @@ def fit_ica(
         values, vectors = spectrum(batch.T @ batch / size)
         if len(values) == count:
             batch = batch @ ((vectors.T / np.sqrt(values)) @ vectors).astype(precision)
-            rotation, _, _ = _rotate(
-                batch, rotation, nonlinearity, ROUGH_TOLERANCE, min(max_iterations, ROUGH_STEPS)
-            )
+            rotation, _, _ = _rotate(batch, rotation, nonlinearity, ROUGH_TOLERANCE, min(max_iterations, ROUGH_STEPS))
     rotation, converged, iterations = _rotate(white, rotation, nonlinearity, tolerance, max_iterations)
     if start is not None:
         rotation = _in_places_of(first, rotation)
@@ -87,9 +85,7 @@ def fit_ica(
     return IcaFit((rotation @ whitening).astype(dtype), mean, converged, iterations)
 
 
-def _first_rotation(
-    start: np.ndarray | None, colouring: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
+def _first_rotation(start: np.ndarray | None, colouring: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """`start` carried into the new whitening, whose inverse is `colouring`, and filled up at random."""
     count = colouring.shape[1]
     rotation = random.standard_normal((count, count))

@@ -69,9 +69,7 @@ def update_kernel(fitted: KernelSpace, rows: Rows) -> KernelSpace:
     exact = not space.weight and count <= len(fitted.landmarks)
     size = max(len(fitted.landmarks), BLOCK_ROWS)
     for first in range(0, count, size):
-        space = update(
-            space, fitted.features(rows[first : first + size]), with_spares(fitted.rank), exact=exact
-        )
+        space = update(space, fitted.features(rows[first : first + size]), with_spares(fitted.rank), exact=exact)
     return replace(fitted, space=space)
 
 
@@ -82,9 +80,7 @@ def fit_kernel_pca(
     return update_kernel(kernel_space(sample(rows, landmarks, seed), rank, kernel or Kernel()), rows)
 
 
-def stream_kernel(
-    fitted: KernelSpace | None, rows: Rows, rank: int, kernel: Kernel, landmarks: int
-) -> KernelSpace:
+def stream_kernel(fitted: KernelSpace | None, rows: Rows, rank: int, kernel: Kernel, landmarks: int) -> KernelSpace:
     """Kernel PCA of a stream whose first `landmarks` rows become the landmarks, in however many blocks."""
     if fitted is None:
         return update_kernel(kernel_space(rows[:landmarks], rank, kernel), rows)

@@ -29,9 +29,7 @@ class Moments:
         )
 
 
-def centred_chunks(
-    block: np.ndarray, origin: np.ndarray, values: int = CACHED_VALUES
-) -> Iterator[np.ndarray]:
+def centred_chunks(block: np.ndarray, origin: np.ndarray, values: int = CACHED_VALUES) -> Iterator[np.ndarray]:
     """The rows less `origin`, in its precision. Each chunk overwrites the one before."""
     size = max(values // max(block.shape[1], 1), 16)
     buffer = np.empty((min(size, len(block)), block.shape[1]), origin.dtype)
@@ -42,9 +40,7 @@ def centred_chunks(
         yield chunk
 
 
-def moments(
-    block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: np.ndarray | None = None
-) -> Moments:
+def moments(block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: np.ndarray | None = None) -> Moments:
     """The moments of `block` about `origin`, in the precision of `origin`."""
     dtype = origin.dtype
     shares = np.ones(len(block), dtype) if weights is None else weights.astype(dtype)

@@ -32,9 +32,7 @@ class Eigenspace:
 
     @classmethod
     def empty(cls, width: int) -> Self:
-        return cls(
-            np.zeros(width, np.float32), np.zeros((0, width), np.float32), np.zeros(0, np.float32), 0.0, 0.0
-        )
+        return cls(np.zeros(width, np.float32), np.zeros((0, width), np.float32), np.zeros(0, np.float32), 0.0, 0.0)
 
     @property
     def rank(self) -> int:
@@ -83,9 +81,7 @@ def update(
         first = block[0 if weights is None else weights.argmax()]
         space = replace(Eigenspace.empty(len(first)), mean=first)
         rank = min(rank, len(block) - 1)
-    space = replace(
-        space, mean=space.mean.astype(dtype), components=space.components.astype(dtype, copy=False)
-    )
+    space = replace(space, mean=space.mean.astype(dtype), components=space.components.astype(dtype, copy=False))
     with np.errstate(invalid="ignore", over="ignore"):
         if exact or min(block.shape) <= max(2 * (rank + PROBES), 128):
             return _update_exactly(space, block, rank, weights)
@@ -119,9 +115,7 @@ def refined(space: Eigenspace, sums: Moments) -> Eigenspace:
     return _finish(space, space.components, sums, space.rank)[0] if sums.weight else space
 
 
-def _update_exactly(
-    space: Eigenspace, block: np.ndarray, rank: int, weights: np.ndarray | None
-) -> Eigenspace:
+def _update_exactly(space: Eigenspace, block: np.ndarray, rank: int, weights: np.ndarray | None) -> Eigenspace:
     dtype, old = space.mean.dtype, space.weight
     shares = np.ones(len(block)) if weights is None else weights
     new = float(shares.sum())
@@ -140,9 +134,7 @@ def _update_exactly(
     return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
 
 
-def _update_by_iteration(
-    space: Eigenspace, block: np.ndarray, rank: int, weights: np.ndarray | None
-) -> Eigenspace:
+def _update_by_iteration(space: Eigenspace, block: np.ndarray, rank: int, weights: np.ndarray | None) -> Eigenspace:
     random = np.random.default_rng([int(space.weight), len(block)])
     size = min(len(block), max(SAMPLE_ROWS, 4 * (rank - space.rank)))
     chosen = random.permutation(len(block) if weights is None else np.flatnonzero(weights))[:size]

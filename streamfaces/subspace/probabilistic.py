@@ -45,9 +45,7 @@ class Gaussian:
         for group in alike.values():
             gaps = np.flatnonzero(hidden[group[0]])
             lost = loadings[:, gaps]
-            filled[np.ix_(np.array(group), gaps)] += (
-                np.linalg.solve(whole - lost @ lost.T, evidence[group].T).T @ lost
-            )
+            filled[np.ix_(np.array(group), gaps)] += np.linalg.solve(whole - lost @ lost.T, evidence[group].T).T @ lost
         return filled
 
     def _loadings(self) -> np.ndarray:

@@ -41,9 +41,7 @@ class Reservoir:
             return
         if len(offered) > self.capacity:
             offered = offered[np.argpartition(keys[offered], self.capacity)[: self.capacity]]
-        winners = np.unique(np.concatenate([self._keys, keys[offered]]), return_index=True)[1][
-            : self.capacity
-        ]
+        winners = np.unique(np.concatenate([self._keys, keys[offered]]), return_index=True)[1][: self.capacity]
         incoming = offered[winners[winners >= held] - held]
         free = np.ones(len(winners), bool)
         free[winners[winners < held]] = False

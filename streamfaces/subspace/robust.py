@@ -74,9 +74,7 @@ def fit_robust_pca(rows: Rows, rank: int, *, seed: int = 0) -> tuple[RobustSpace
         repaired, trust = pilot.model.repair(block, limits[:, None])
         # A mended row counts by how much of it is its own.
         weights[part] = trust.mean(axis=1) ** 2
-        space = update(
-            space, repaired, carried_rank(rank, width), weights=weights[part], exact=is_small(rows)
-        )
+        space = update(space, repaired, carried_rank(rank, width), weights=weights[part], exact=is_small(rows))
     return RobustSpace(space.truncated(rank), pilot.model.deviations_at(rank)), weights
 
 

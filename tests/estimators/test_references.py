@@ -17,15 +17,11 @@ from streamfaces.estimators import IncrementalPCA, KernelPCA, MiniBatchFastICA
 
 def decaying(count, width):
     random = np.random.default_rng(0)
-    return (
-        random.standard_normal((count, 40)) * 0.8 ** np.arange(40) @ random.standard_normal((40, width)) + 9
-    )
+    return random.standard_normal((count, 40)) * 0.8 ** np.arange(40) @ random.standard_normal((40, width)) + 9
 
 
 def assert_same_up_to_signs(ours, theirs, tolerance):
-    assert_allclose(
-        ours * np.sign(np.vecdot(ours.T, theirs.T)), theirs, atol=tolerance * np.abs(theirs).max()
-    )
+    assert_allclose(ours * np.sign(np.vecdot(ours.T, theirs.T)), theirs, atol=tolerance * np.abs(theirs).max())
 
 
 @pytest.mark.parametrize("whiten", [False, True])
@@ -55,9 +51,7 @@ def test_partial_fit_takes_batches_from_one_row_up():
     for batch in np.split(rows, [1, 3, 4, 90]):
         ours.partial_fit(batch)
         assert_allclose(ours.components_ @ ours.components_.T, np.eye(6), atol=1e-9)
-    assert_allclose(
-        ours.components_, decomposition.PCA(6, svd_solver="full").fit(rows).components_, atol=1e-8
-    )
+    assert_allclose(ours.components_, decomposition.PCA(6, svd_solver="full").fit(rows).components_, atol=1e-8)
     assert_allclose(ours.var_, rows.var(axis=0))
 
 

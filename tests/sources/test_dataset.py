@@ -62,9 +62,7 @@ def test_layout(path, layout, dtype):
 
 def test_shape_of_real_flat_faces_is_found(data, tmp_path):
     def faces(folder):
-        return np.stack(
-            [frame.image for frame, _ in zip(open_source(data / folder), range(30), strict=False)]
-        )
+        return np.stack([frame.image for frame, _ in zip(open_source(data / folder), range(30), strict=False)])
 
     grey, colour = faces("orl")[..., 0], faces("london")
     for height, width in [(112, 92), (62, 47), (64, 64), (96, 64), (128, 72), (32, 32), (48, 48), (24, 24)]:
@@ -73,9 +71,7 @@ def test_shape_of_real_flat_faces_is_found(data, tmp_path):
             for group in (grey, colour)
         )
         rgb = bgr[..., ::-1]
-        for kind, (stored, expected) in enumerate(
-            [(small, small), (rgb, bgr), (rgb.transpose(0, 3, 1, 2), bgr)]
-        ):
+        for kind, (stored, expected) in enumerate([(small, small), (rgb, bgr), (rgb.transpose(0, 3, 1, 2), bgr)]):
             path = write(tmp_path / f"{height}x{width}-{kind}.h5", stored.reshape(30, -1))
             assert np.array_equal(read_all(path), expected), path.name
 

@@ -117,9 +117,7 @@ def test_close_from_a_signal_handler_ends_the_program_cleanly():
     )
     with MjpegServer([scene()], password=SECRET) as server:
         command = [sys.executable, "-c", program, server.url]
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        ) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
             output = process.stdout.readline()
             process.send_signal(signal.SIGTERM)
             output += process.communicate(timeout=20)[0]

@@ -55,10 +55,7 @@ def test_pipe_is_refused_without_waiting_for_it(tmp_path):
 
 
 @settings(max_examples=400)
-@given(
-    st.lists(st.sampled_from(PIECES), max_size=6).map("".join).filter(lambda text: text.strip("/~"))
-    | st.integers()
-)
+@given(st.lists(st.sampled_from(PIECES), max_size=6).map("".join).filter(lambda text: text.strip("/~")) | st.integers())
 def test_any_syntax_ends_in_a_printable_message(spec):
     def refuse(name, *_, **__):
         raise SourceError(name)

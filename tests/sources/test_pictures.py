@@ -22,9 +22,7 @@ GREY = cv2.cvtColor(PICTURE, cv2.COLOR_BGR2GRAY)
 def saved(kind, picture=PICTURE, mode="RGB", **options):
     load_rarer_formats()
     file = io.BytesIO()
-    Image.fromarray(picture[..., ::-1]).convert(mode, palette=Image.Palette.ADAPTIVE).save(
-        file, kind, **options
-    )
+    Image.fromarray(picture[..., ::-1]).convert(mode, palette=Image.Palette.ADAPTIVE).save(file, kind, **options)
     return file.getvalue()
 
 
@@ -62,10 +60,7 @@ def test_bad_file_gets_its_cause(data, name, cause):
 @pytest.mark.parametrize(
     ("kind", "mode"),
     [
-        *(
-            (kind, "RGB")
-            for kind in ("JPEG", "PNG", "GIF", "PPM", "BMP", "WEBP", "TIFF", "HEIF", "AVIF", "JPEG2000")
-        ),
+        *((kind, "RGB") for kind in ("JPEG", "PNG", "GIF", "PPM", "BMP", "WEBP", "TIFF", "HEIF", "AVIF", "JPEG2000")),
         *(("PNG", "RGBA"), ("PNG", "P"), ("JPEG", "CMYK"), ("TIFF", "CMYK")),
     ],
 )
@@ -79,9 +74,7 @@ def test_format_is_known_by_content(tmp_path, kind, mode):
 def test_sideways_photo_comes_upright(kind):
     exif = Image.Exif()
     exif[0x0112] = 6
-    assert (
-        difference(decode_picture(saved(kind, np.rot90(PICTURE), exif=exif.tobytes()), "photo"), PICTURE) < 5
-    )
+    assert difference(decode_picture(saved(kind, np.rot90(PICTURE), exif=exif.tobytes()), "photo"), PICTURE) < 5
 
 
 @pytest.mark.parametrize("bits", [10, 12, 14, 16])
@@ -89,10 +82,7 @@ def test_sideways_photo_comes_upright(kind):
 @pytest.mark.parametrize("picture", [GREY, PICTURE], ids=["grey", "colour"])
 def test_deep_picture_keeps_its_brightness(bits, ending, picture):
     encoded = cv2.imencode(ending, picture.astype(np.uint16) << (bits - 8))[1].tobytes()
-    assert (
-        difference(decode_picture(encoded, "deep"), np.broadcast_to(np.atleast_3d(picture), PICTURE.shape))
-        < 1
-    )
+    assert difference(decode_picture(encoded, "deep"), np.broadcast_to(np.atleast_3d(picture), PICTURE.shape)) < 1
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])
@@ -121,9 +111,7 @@ def test_file_past_the_limit_is_not_read(tmp_path):
         open_source(path)
 
 
-@given(
-    st.sampled_from(["JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP"]), st.integers(0, 300), st.binary(max_size=8)
-)
+@given(st.sampled_from(["JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP"]), st.integers(0, 300), st.binary(max_size=8))
 def test_damage_ends_in_a_picture_or_a_message(kind, place, junk):
     whole = saved(kind)
     try:

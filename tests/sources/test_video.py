@@ -47,25 +47,19 @@ def test_animated_gif_is_a_video(tmp_path):
 def test_sideways_ten_bit_video_comes_upright(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.rot90(scene(), -1))
     stored = ffmpeg("-i", tmp_path / "a.png", "-pix_fmt", "yuv420p10le", "-crf", "5", tmp_path / "a.mp4")
-    (frame,) = open_source(
-        ffmpeg("-i", stored, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "b.mov")
-    )
+    (frame,) = open_source(ffmpeg("-i", stored, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "b.mov"))
     assert difference(frame.image, scene()) < 5
 
 
 def test_variable_frame_rate_keeps_the_files_times(video, caplog):
-    uneven = ffmpeg(
-        "-i", video, "-vf", "setpts=N*N/20/TB", "-frames", "6", "-vsync", "vfr", video.with_suffix(".mkv")
-    )
+    uneven = ffmpeg("-i", video, "-vf", "setpts=N*N/20/TB", "-frames", "6", "-vsync", "vfr", video.with_suffix(".mkv"))
     assert [frame.time for frame in open_source(uneven)] == pytest.approx(np.arange(6) ** 2 / 20)
     assert not caplog.text
 
 
 @pytest.mark.parametrize("ending", [".h264", ".mjpeg", ".ts", ".y4m", ".webm"])
 def test_other_containers(video, ending, caplog):
-    times = [
-        frame.time for frame in open_source(ffmpeg("-i", video, "-frames", "8", video.with_suffix(ending)))
-    ]
+    times = [frame.time for frame in open_source(ffmpeg("-i", video, "-frames", "8", video.with_suffix(ending)))]
     assert len(times) == 8
     assert times[0] == 0 and (np.diff(times) > 0).all()
     assert not caplog.text

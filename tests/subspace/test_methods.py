@@ -36,9 +36,7 @@ def test_architecture_one_is_sparser_than_the_eigenfaces_that_it_spans(orl):
     projection, converged = independent_images(space)
     assert converged
     assert kurtosis(projection.images, axis=1).mean() > kurtosis(space.components, axis=1).mean() + 5
-    assert_allclose(
-        projection.reconstruct(projection.project(orl)), space.reconstruct(space.project(orl)), atol=0.01
-    )
+    assert_allclose(projection.reconstruct(projection.project(orl)), space.reconstruct(space.project(orl)), atol=0.01)
 
 
 def test_architecture_two_finds_planted_causes_and_orders_them_by_class():
@@ -70,9 +68,7 @@ def test_lda_is_scikit_learns_and_the_class_graphs():
     assert_allclose(class_statistics(ours, labels, full=True).within / (178 - 3), np.eye(2), atol=1e-6)
     same_class = (labels == labels[:, None]) / np.bincount(labels)[labels]
     for penalty in (None, np.ones((178, 178))):
-        assert (
-            distance(embed(space, space.project(rows), same_class, 2, penalty).filters, fisher.filters) < 1e-5
-        )
+        assert distance(embed(space, space.project(rows), same_class, 2, penalty).filters, fisher.filters) < 1e-5
 
 
 def test_lpp_solves_the_textbook_eigenproblem():
@@ -110,9 +106,7 @@ def test_graphs_that_say_nothing_are_refused():
 
 def test_probabilistic_pca_is_the_gaussian_with_the_planted_noise():
     random = np.random.default_rng(0)
-    rows = random.standard_normal((4000, 3)) @ random.standard_normal((3, 12)) + random.normal(
-        7, 0.5, (4000, 12)
-    )
+    rows = random.standard_normal((4000, 3)) @ random.standard_normal((3, 12)) + random.normal(7, 0.5, (4000, 12))
     model = gaussian(fit_pca(rows, 3))
     assert model.noise == pytest.approx(0.25, rel=0.03)
     full = model.components.T * (model.variances - model.noise) @ model.components + model.noise * np.eye(12)

@@ -1,0 +1,167 @@
+"""Builds what the package ships: `python -m benchmarks.starter` writes both files of streamfaces/starter/.
+
+The landmark regressions learn from YuNet's landmarks on LFW's training people. The basis learns from all of
+LFW; for published figures, `basis_of` makes one from the training people alone.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.protocols import lfw_people, lfw_split
+from streamfaces.basis import Basis
+from streamfaces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE
+from streamfaces.detection.cutting import cut_cropped, cut_detected
+from streamfaces.detection.finder import Finder
+from streamfaces.detection.geometry import TEMPLATE, Detection, moved, similarity, warp
+from streamfaces.detection.landmarks import VIEWS, guess_for_cropped
+from streamfaces.detection.yunet import YuNet
+from streamfaces.features.classical import Gabor
+from streamfaces.starter import STARTER_WEIGHT
+from streamfaces.storage.model_arrays import basis_arrays
+from streamfaces.subspace.pca import Eigenspace, refined, refinement, update, with_spares
+from streamfaces.threads import single_threaded
+
+FOLDER = Path(__file__).parents[1] / "streamfaces" / "starter"
+LFW_GUESS = Detection((0, 0, 1, 1), (TEMPLATE - (55.5, 51.6)) * 1.2 + (85, 73))
+PHOTOS_PER_PERSON = 20
+MARGIN = 24
+CANVAS = 112 + 2 * MARGIN
+
+
+def basis_of(people: dict[str, list[Path]]) -> Basis:
+    random, finder, gabor = np.random.default_rng(0), Finder("yunet"), Gabor()
+    groups = []
+    with single_threaded():
+        for photos in people.values():
+            images = [cv2.imread(str(photo)) for photo in photos[:PHOTOS_PER_PERSON]]
+            faces = [(image, finder.near(image, LFW_GUESS)) for image in images]
+            crops = [cut_detected(image, face, None).crop for image, face in faces if face]
+            if crops:
+                groups.append(gabor(np.array(crops)))
+                if random.random() < 0.15:
+                    groups.append(gabor(_tightly_cut(crops[0], random)[None]))
+    rows = np.concatenate(groups)
+    space = update(Eigenspace.empty(gabor.width), rows, with_spares(gabor.components))
+    for _ in range(3):
+        space = refined(space, refinement(space, rows))
+    known = space.truncated(gabor.components)
+    deviations = np.concatenate([group - group.mean(axis=0) for group in groups if len(group) > 1])
+    within = (deviations @ known.components.T).T @ (deviations @ known.components.T) / (len(rows) - len(groups))
+    # Scaled so that the weakest directions, which the metric leaves alone, count as varying within people.
+    tail = slice(gabor.components // 2, None)
+    within *= known.variances[tail].sum() / np.diag(within)[tail].sum()
+    basis = Basis(space, np.diag(known.variances) - within, np.zeros((0, 0), np.float32))
+    basis = basis.refreshed(rows, gabor.independent_components)
+    space = replace(space, components=_half(space.components), weight=STARTER_WEIGHT)
+    return replace(basis, space=space, between=_half(basis.between), ica_refreshes=0)
+
+
+def _half(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float16).astype(np.float32)
+
+
+def _tightly_cut(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Shown some of these, the basis knows that tight framing is nobody's distinguishing mark."""
+    width = random.uniform(26, 40)
+    height, middle = width * random.uniform(1, 1.2), random.normal(72, 3)
+    tight = crop[int(middle - height) : int(middle + height), int(56 - width) : int(56 + width)]
+    return cut_cropped(tight, (1, 0, 0, 0, 1, 0)).crop
+
+
+def landmark_regressions(photos: list[Path]) -> list[np.ndarray]:
+    random, detector = np.random.default_rng(0), YuNet()
+    shadings = [_shading(random) for _ in range(300)]
+    examples = []
+    for photo in photos:
+        image, truth = cv2.imread(str(photo)), LFW_GUESS
+        for _ in range(2):
+            to_window = similarity(truth.landmarks, SEARCH_LANDMARKS)
+            if not (found := detector.central(warp(image, to_window, SEARCH_SIDE))):
+                break
+            truth = found.transformed(cv2.invertAffineTransform(to_window))
+        else:
+            examples += [_example(image[..., 0].copy(), truth.landmarks, shadings, random) for _ in range(10)]
+    images, truths, guesses = zip(*examples, strict=True)
+    regressions = []
+    for stage, view in enumerate(VIEWS):
+        if stage >= 2:  # these also start from a detector's landmarks, which err in other ways
+            guesses = [_shaken(guess, 1 / (stage - 1), random) for guess in guesses]
+        descriptions, transforms = zip(*map(view.look, images, guesses), strict=True)
+        errors = [moved(truth, to_view) - view.landmarks for truth, to_view in zip(truths, transforms, strict=True)]
+        regressions.append(_ridge(np.array(descriptions), np.array(errors, np.float32).reshape(-1, 10)))
+        guesses = [view.corrected(*seen, regressions[-1]) for seen in zip(descriptions, transforms, strict=True)]
+    return regressions
+
+
+def _ridge(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    sizes = np.linalg.norm(outputs, axis=1, keepdims=True)
+    weights = 1 / np.maximum(sizes / np.median(sizes), 1)  # lost faces must not lead
+    centre, offset = inputs.mean(axis=0), np.average(outputs, 0, weights[:, 0] ** 2)
+    inputs = (inputs - centre) * weights
+    penalty = 0.002 * len(inputs) * np.eye(inputs.shape[1])
+    slopes = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ ((outputs - offset) * weights))
+    return np.vstack([slopes, offset - centre @ slopes]).astype(np.float32)
+
+
+def _shaken(landmarks: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:
+    angle, scale = random.normal(0, 3 * strength), random.normal(1, 0.05 * strength)
+    turn = cv2.getRotationMatrix2D(landmarks.mean(axis=0).tolist(), angle, scale)
+    return moved(landmarks, turn) + random.normal(0, 2 * strength, 2)
+
+
+def _example(
+    image: np.ndarray, landmarks: np.ndarray, shadings: list[np.ndarray], random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A picture, perhaps mirrored, harshly lit or cut tight, with its landmarks and a rough guess at them."""
+    upright = similarity(landmarks, TEMPLATE + MARGIN)
+    image, truth = warp(image, upright, CANVAS), moved(landmarks, upright)
+    if random.random() < 0.5:
+        image, truth = image[:, ::-1], (truth * (-1, 1) + (CANVAS - 1, 0))[[1, 0, 2, 4, 3]]
+    if random.random() < 0.25:
+        lit = image * shadings[random.integers(len(shadings))] * random.uniform(0.3, 1.2)
+        image = (lit + random.normal(random.uniform(0, 8), random.uniform(0, 1.5), lit.shape)).clip(0, 255)
+    side, stretch = np.exp(random.uniform(np.log(60), np.log(128))), np.exp(random.uniform(0, 0.13))
+    width, height = int(side / stretch), int(side * stretch)
+    left = max(int(random.normal(79.5, 4) - width / 2), 0)
+    top = max(int(random.normal(87, 5) - (side - 92) * 0.2 - height / 2), 0)
+    guess = guess_for_cropped(height, width)
+    if random.random() < 0.6:
+        image, truth = image[top : top + height, left : left + width], truth - (left, top)
+    else:
+        guess += (left, top)
+    tilt = cv2.getRotationMatrix2D(guess.mean(axis=0).tolist(), random.normal(0, 7), 1)
+    return image.astype(np.uint8, order="C"), truth, moved(guess, tilt)
+
+
+def _shading(random: np.random.Generator) -> np.ndarray:
+    """One lamp's light and shadows on a crude head: an ellipsoid with a nose, eye sockets and lips."""
+    y, x = np.mgrid[:CANVAS, :CANVAS] - MARGIN
+    relief = 45 * np.sqrt(np.maximum(1 - ((x - 55.5) / 46) ** 2 - ((y - 58) / 75) ** 2, 0))
+    bumps = [
+        (13, 55.5, 70, 5.5, 6),
+        (7, 55.5, 58, 3.5, 9),
+        (-6, 38, 51, 8, 5),
+        (-6, 73, 51, 8, 5),
+        (3, 55.5, 91, 11, 5),
+    ]
+    for rise, across, down, width, height in bumps:
+        relief += rise * np.exp(-0.5 * (((x - across) / width) ** 2 + ((y - down) / height) ** 2))
+    azimuth, elevation = np.clip(random.normal((0, -0.2), (1.1, 0.6)), (-2, -1.4), (2, 1.4))
+    lamp = np.array([np.sin(azimuth), np.tan(elevation), np.cos(azimuth)]) * np.cos(elevation)
+    slope_down, slope_across = np.gradient(relief)
+    normals = np.dstack([-slope_across, -slope_down, np.ones_like(relief)])
+    light = np.maximum(normals @ lamp, 0) / np.linalg.norm(normals, axis=2)
+    for step in range(2, 40, 2):
+        towards = cv2.warpAffine(relief, np.column_stack([np.eye(2), -step * lamp[:2]]), relief.shape)
+        light *= towards < relief + step * lamp[2] + 1
+    return cv2.GaussianBlur(light, (0, 0), 1) + random.uniform(0.01, 0.15)
+
+
+if __name__ == "__main__":
+    training = [photo for photos in lfw_split().training.values() for photo in photos]
+    stages = landmark_regressions(training)
+    np.savez(FOLDER / "landmarks.npz", **{f"stage{stage}": matrix for stage, matrix in enumerate(stages)})
+    np.savez(FOLDER / "gabor.npz", **basis_arrays(basis_of(lfw_people())))

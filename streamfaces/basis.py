@@ -1,0 +1,61 @@
+"""What a model has learned about faces in general, as opposed to who is enrolled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamfaces.subspace.ica import fit_ica
+from streamfaces.subspace.pca import Eigenspace
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    space: Eigenspace  # with spare components
+    # (k, k), over the first k components: the part of their covariance known to lie between people.
+    between: np.ndarray
+    # (n, m), over the first m components: coefficients to independent components.
+    unmixing: np.ndarray
+    faces_seen: int = 0
+    ica_refreshes: int = 0
+    lineage: int = 0  # raised by `fit` and `rebuild`, whose basis outranks any learned by watching
+    inputs: tuple[str, ...] = ()  # what `fit` has finished, in its own terms
+
+    @classmethod
+    def empty(cls, width: int) -> "Basis":
+        nothing = np.zeros((0, 0), np.float32)
+        return cls(Eigenspace.empty(width), nothing, nothing)
+
+    def limited(self, rank: int, independent: int) -> "Basis":
+        unmixing = self.unmixing if self.unmixing.shape[1] == independent else self.unmixing[:0, :0]
+        return replace(self, space=self.space.truncated(rank), between=self.between[:rank, :rank], unmixing=unmixing)
+
+    def moved_to(self, space: Eigenspace, faces: int) -> "Basis":
+        """This basis once `faces` more have led to `space`, with all statistics in the new coordinates."""
+        known, mixed = len(self.between), self.unmixing.shape[1]
+        turn = space.components[: max(known, mixed)] @ self.space.components[: max(known, mixed)].T
+        kept = min(self.space.weight / space.weight, 1.0) if space.weight else 1.0
+        return replace(
+            self,
+            space=space,
+            between=(turn[:known, :known] @ self.between @ turn[:known, :known].T * kept).astype(np.float32),
+            unmixing=(self.unmixing @ turn[:mixed, :mixed].T).astype(np.float32),
+            faces_seen=self.faces_seen + faces,
+        )
+
+    def refreshed(self, rows: np.ndarray, count: int) -> "Basis":
+        """With `count` independent components of these feature rows, or unchanged if they do not settle."""
+        count = min(count, self.space.rank)
+        if not count or len(rows) < 2 * count:
+            return self
+        start = self.unmixing if self.unmixing.shape == (count, count) else None
+        fit = fit_ica(self.space.truncated(count).project(rows), count, start=start, seed=self.faces_seen)
+        if not fit.converged:
+            return self
+        return replace(self, unmixing=fit.unmixing.astype(np.float32), ica_refreshes=self.ica_refreshes + 1)
+
+    def independent_components(self) -> np.ndarray:
+        """(n, d): the direction among feature rows that each independent component stands for."""
+        return np.linalg.pinv(self.unmixing).T @ self.space.components[: self.unmixing.shape[1]]
+
+    def variance_explained(self, components: int) -> float:
+        return float(self.space.variances[:components].sum()) / max(self.space.total_variance, 1e-30)

@@ -1,0 +1,32 @@
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from streamfaces.cli.console import progress, say, show
+from streamfaces.cli.options import FILE
+from streamfaces.cli.outputs import check_outputs
+
+
+@click.command()
+@click.option("--output", type=FILE, default="streamfaces-demo.mp4", show_default=True, help="The video to write.")
+def demo(output: Path) -> None:
+    """See faces labelled, with no camera, weights or network."""
+    from streamfaces.demo import ENROLLED, FRAMES, portrait, scene
+    from streamfaces.recognizer import Recognizer
+    from streamfaces.storage.video import labelled_video
+
+    check_outputs([output], [])
+    recognizer = Recognizer.create(detector="cascade")
+    recognizer.enroll(ENROLLED, portrait("collins"))
+    say(f"Enrolled {ENROLLED} from one photo. Watching her beside Grace Hopper, who is not enrolled.")
+    labels = Counter[str]()
+    with labelled_video(output, 30, live=False) as add, progress(FRAMES, "frames") as bar:
+        for result in recognizer.watch(scene()):
+            labels.update(face.name or "unknown" for face in result.faces)
+            add(result)
+            bar.update()
+    for label, frames in labels.items():
+        show(f"{label}: {frames} of {FRAMES} frames")
+    show(f"Labelled video: {output}")
+    say("Next, at a webcam: streamfaces watch home.h5")

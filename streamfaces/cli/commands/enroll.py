@@ -1,0 +1,80 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamfaces.cli.console import counted, progress, say, show
+from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument, settings_options
+from streamfaces.cli.outputs import CroppingNotice, warn_if_unready
+from streamfaces.errors import SourceError
+
+if TYPE_CHECKING:
+    from streamfaces.enrolment.guide import Guide
+    from streamfaces.results import Result
+
+
+@click.command()
+@model_argument
+@click.argument("name", required=False)
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@click.option("--tree", type=FILE, metavar="FOLDER", help="Enrol everyone in a folder with one subfolder per person.")
+@cropped_option
+@follow_links_option
+@settings_options
+def enroll(
+    model: Path,
+    name: str | None,
+    sources: tuple[str, ...],
+    tree: Path | None,
+    cropped: bool | None,
+    follow_links: bool,
+    **settings: Any,
+) -> None:
+    """Add a person from photos, clips, folders or a camera.
+
+    MODEL is created if it is absent. With a camera (SOURCE 0), follow the instructions that appear.
+    """
+    if (name is not None) == bool(tree) or (name is not None and not sources):
+        raise click.UsageError("Give a NAME and at least one SOURCE (0 is the camera), or --tree FOLDER.")
+    if name and "://" in name:
+        raise click.UsageError("The NAME comes before the sources, and is no URL.")
+    from streamfaces.recognizer import Recognizer
+
+    people = _people_in(tree) if tree else {name or "": list(sources)}
+    recognizer = Recognizer.open(model, **settings)
+    notice, instruction = CroppingNotice(cropped), ""
+    with progress(None, "pictures") as bar:
+
+        def report(result: "Result", guide: "Guide | None") -> None:
+            nonlocal instruction
+            notice(result)
+            if guide and instruction != (instruction := guide.instruction):
+                say(f"{guide.progress:4.0%}  {instruction}")
+            if guide:
+                bar.set_postfix_str(f"{guide.progress:.0%} done", refresh=False)
+            bar.update()
+
+        enrolments = recognizer.enroll_many(people, cropped=cropped, follow_links=follow_links, report=report)
+    recognizer.save()
+    for enrolment in enrolments:
+        for reason in enrolment.passed_over:
+            say(f"Passed over {reason}")
+        for source, other in enrolment.lookalikes.items():
+            say(f"{source} looks like {other}, who is also enrolled. Check that it shows {enrolment.name}.")
+        if enrolment.samples:
+            show(f"{enrolment.name}: {counted(enrolment.added, 'sample')} added, {enrolment.samples} in all")
+        else:
+            say(f"{enrolment.name} has no usable picture and was not enrolled.")
+    warn_if_unready(recognizer.model)
+
+
+def _people_in(tree: Path) -> dict[str, list[Any]]:
+    from streamfaces.sources.pictures import is_litter, natural_order
+
+    entries = sorted((path for path in tree.iterdir() if not is_litter(path.name)), key=lambda p: natural_order(p.name))
+    people = {path.name: [path] for path in entries if path.is_dir()}
+    if not people:
+        raise SourceError(f"{tree} has no subfolders. --tree wants one per person; for one person, give NAME {tree}.")
+    if loose := len(entries) - len(people):
+        say(f"Passed over {counted(loose, 'file')} in {tree} that no person's subfolder holds.")
+    return people

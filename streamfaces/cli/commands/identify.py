@@ -1,0 +1,76 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamfaces.cli.console import progress, say, show, stopping_on_signal
+from streamfaces.cli.options import (
+    cropped_option,
+    follow_links_option,
+    jsonl_option,
+    model_argument,
+    wrong_names_option,
+)
+from streamfaces.cli.outputs import (
+    STANDARD_OUTPUT,
+    CroppingNotice,
+    check_outputs,
+    line_writer,
+    warn_if_unready,
+)
+from streamfaces.errors import SourceError
+
+if TYPE_CHECKING:
+    from streamfaces.results import Face
+
+
+@click.command()
+@model_argument
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@jsonl_option
+@cropped_option
+@follow_links_option
+@wrong_names_option
+def identify(
+    model: Path,
+    sources: tuple[str, ...],
+    jsonl: Path | None,
+    cropped: bool | None,
+    follow_links: bool,
+    wrong_names: float,
+) -> int:
+    """Say who is in each picture. Never changes MODEL."""
+    from streamfaces.recognizer import Recognizer
+    from streamfaces.sources import open_source
+
+    check_outputs([jsonl], [model, *sources])
+    recognizer = Recognizer.load(model)
+    warn_if_unready(recognizer.model)
+    notice, failed = CroppingNotice(cropped), False
+    with ExitStack() as stack:
+        write = stack.enter_context(line_writer(jsonl)) if jsonl else None
+        bar = stack.enter_context(progress(None, "pictures"))
+        for spec in sources:
+            try:
+                with open_source(spec, follow_links=follow_links) as source, stopping_on_signal(source.close):
+                    for result in recognizer.identify(source, cropped=cropped, wrong_names=wrong_names):
+                        notice(result)
+                        bar.update()
+                        if write:
+                            write(result.to_json())
+                        if jsonl != STANDARD_OUTPUT:
+                            place = result.source if source.still else f"{result.source} frame {result.frame}"
+                            show(f"{place}: {', '.join(map(_described, result.faces)) or 'no face found'}")
+                    if source.closed:
+                        raise click.Abort
+            except SourceError as error:  # the other sources still get their answer
+                say(f"Error: {error}")
+                failed = True
+    return int(failed)
+
+
+def _described(face: "Face") -> str:
+    if face.name:
+        return f"{face.name} ({face.score:.2f})"
+    return f"unknown ({face.flaw})" if face.flaw else "unknown"

@@ -1,0 +1,127 @@
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamfaces.cli.console import counted, progress, say, show, stopping_on_signal
+from streamfaces.cli.options import (
+    FILE,
+    cropped_option,
+    follow_links_option,
+    jsonl_option,
+    model_argument,
+    settings_options,
+    wrong_names_option,
+)
+from streamfaces.cli.outputs import (
+    STANDARD_OUTPUT,
+    CroppingNotice,
+    check_outputs,
+    line_writer,
+    warn_if_unready,
+)
+
+if TYPE_CHECKING:
+    from streamfaces.recognizer import Recognizer
+    from streamfaces.results import Result
+    from streamfaces.sources import Source
+    from streamfaces.visits import Event
+
+Sink = Callable[["Result"], object]
+
+
+@click.command()
+@model_argument
+@click.argument("spec", metavar="[SOURCE]", default="0")
+@click.option("--learn/--no-learn", default=True, help="Whether the basis learns from the stream. It does by default.")
+@jsonl_option
+@click.option("--events", type=FILE, help="Add a JSON line here when a visit begins or ends; - is standard output.")
+@click.option("--output", type=FILE, metavar="VIDEO", help="Write the labelled video here.")
+@cropped_option
+@follow_links_option
+@wrong_names_option
+@settings_options
+def watch(
+    model: Path,
+    spec: str,
+    learn: bool,
+    jsonl: Path | None,
+    events: Path | None,
+    output: Path | None,
+    cropped: bool | None,
+    follow_links: bool,
+    wrong_names: float,
+    **settings: Any,
+) -> None:
+    """Label a camera, stream or file, and learn from it.
+
+    SOURCE is camera 0 by default. MODEL is created if it is absent, and saved every minute and at the end.
+    """
+    from streamfaces.recognizer import Recognizer
+    from streamfaces.sources import open_source
+    from streamfaces.sources.base import DEFAULT_FPS
+    from streamfaces.storage.video import labelled_video
+
+    check_outputs([jsonl, events, output], [model, spec])
+    recognizer = Recognizer.open(model, **settings)
+    with ExitStack() as stack:
+        source = stack.enter_context(open_source(spec, follow_links=follow_links))
+        stack.enter_context(stopping_on_signal(source.close))
+        if not recognizer.people:
+            say(f"Nobody is enrolled in {model} yet. In another terminal: streamfaces enroll {model} NAME PHOTO")
+        warn_if_unready(recognizer.model)
+        sinks: list[Sink] = [CroppingNotice(cropped)] if not source.live else []
+        sinks.append(stack.enter_context(_status(recognizer, source)))
+        sinks.append(stack.enter_context(_visits(events, readable=STANDARD_OUTPUT not in (jsonl, events))))
+        if jsonl:
+            write = stack.enter_context(line_writer(jsonl))
+            sinks.append(lambda result: write(result.to_json()))
+        if output:
+            sinks.append(stack.enter_context(labelled_video(output, source.fps or DEFAULT_FPS, source.live)))
+        results = recognizer.watch(source, learn=learn, cropped=cropped, wrong_names=wrong_names, autosave=True)
+        for result in stack.enter_context(closing(results)):
+            for sink in sinks:
+                sink(result)
+
+
+@contextmanager
+def _status(recognizer: "Recognizer", source: "Source") -> Iterator[Sink]:
+    """The status line, and a summary at the end."""
+    began, seen, frames = time.monotonic(), recognizer.model.basis.faces_seen, 0
+    with progress(source.length, "frames") as bar:
+
+        def update(result: "Result") -> None:
+            nonlocal frames
+            frames += 1
+            if bar.update():
+                names = ", ".join(face.name or "unknown" for face in result.faces) or "nobody"
+                dropped = f" | {source.dropped} dropped" if source.live else ""
+                bar.set_postfix_str(f"{names} | {recognizer.model.basis.faces_seen - seen} learned{dropped}")
+
+        yield update
+    facts = [f"{counted(frames, 'frame')} at {frames / (time.monotonic() - began):.0f} a second"]
+    facts += [f"{count:,} {what}" for what in ("dropped", "damaged", "reconnects") if (count := getattr(source, what))]
+    say(f"{', '.join(facts)}; learned from {counted(max(recognizer.model.basis.faces_seen - seen, 0), 'face')}.")
+
+
+@contextmanager
+def _visits(path: Path | None, readable: bool) -> Iterator[Sink]:
+    from streamfaces.visits import Visits
+
+    with ExitStack() as stack:
+        visits, write = Visits(), stack.enter_context(line_writer(path, append=True)) if path else None
+
+        def tell(events: "list[Event]") -> None:
+            for event in events:
+                if write:
+                    write(json.dumps(event))
+                if readable:
+                    verb = "arrived" if event["event"] == "begin" else f"left after {event['seconds']:.0f} s"
+                    show(f"{event['time']:8.1f} s  {event['name'] or 'A stranger'} {verb}")
+
+        stack.callback(lambda: tell(visits.finish()))
+        yield lambda result: tell(visits.update(result))

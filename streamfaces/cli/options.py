@@ -1,0 +1,76 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+class FilePath(click.ParamType):
+    """A path that is no stream URL, which happens when arguments are swapped and may hold a password."""
+
+    name = "path"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        if "://" in str(value):
+            self.fail("a file is wanted here, not a URL. Check the order of the arguments.", param, ctx)
+        return Path(value).expanduser()
+
+
+class Percentage(click.ParamType):
+    name = "percent"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            percent = float(str(value).removesuffix("%"))
+        except ValueError:
+            percent = 0
+        if not 1e-7 <= percent <= 50:
+            self.fail(f"{value} is not a percentage above 0 and up to 50.", param, ctx)
+        return percent / 100
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+FILE = FilePath()
+
+model_argument = click.argument("model", type=FILE)
+cropped_option = click.option(
+    "--cropped/--detect",
+    default=None,
+    help="Each picture is one cut-out face, or faces must be found. By default, pictures of up to 128 pixels "
+    "a side count as cropped.",
+)
+follow_links_option = click.option(
+    "--follow-links", is_flag=True, help="Let an HDF5 file refer to files outside its own folder."
+)
+jsonl_option = click.option("--jsonl", type=FILE, help="Write a JSON line per frame here; - is standard output.")
+wrong_names_option = click.option(
+    "--wrong-names",
+    type=Percentage(),
+    default="0.5%",
+    show_default=True,
+    help="The share of strangers that may get a name. Less means that more known people stay unknown.",
+)
+# These reach a command as keyword arguments that `Recognizer.open` and `rebuild` take as they are.
+settings_options = together(
+    click.option("--features", metavar="KIND", help="gabor (default), pixels, lighting, sface or PATH.onnx."),
+    click.option(
+        "--scaling",
+        help="The input that PATH.onnx wants: arcface (default), imagenet, unit, raw or MEAN/DEVIATION; "
+        "add :bgr for blue first.",
+    ),
+    click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had."),
+    click.option("--starter", type=FILE, metavar="MODEL", help="Begin with this model's basis."),
+    click.option("--method", metavar="NAME", help="The subspace method; ica by default. `evaluate --help` lists them."),
+)

@@ -1,0 +1,57 @@
+"""Five landmarks from a rough guess, by supervised descent (Xiong and De la Torre 2013).
+
+Each stage cuts the face out by the present guess, and a linear map from its Gabor magnitudes corrects the
+guess. Both detectors and ready-cut faces end here, so all crops are aligned alike.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+
+import cv2
+import numpy as np
+
+from streamfaces.detection.geometry import TEMPLATE, moved, similarity, warp
+from streamfaces.features.base import grey
+from streamfaces.features.gabor_bank import GaborBank
+
+
+class View:
+    """How a stage looks at a face."""
+
+    def __init__(self, side: int, zoom: float, grid: int) -> None:
+        self.side = side
+        self.landmarks = (TEMPLATE - (55.5, 68)) * zoom + (side - 1) / 2
+        self._bank = GaborBank(side, ((3.5, 1), (7, 1)), orientations=6, grid=grid)
+
+    def look(self, image: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The description of the face, and the transform from the image to this view."""
+        transform = similarity(guess, self.landmarks)
+
+        return self._bank(grey(warp(image, transform, self.side))[None]).ravel(), transform
+
+    def corrected(self, description: np.ndarray, transform: np.ndarray, regression: np.ndarray) -> np.ndarray:
+        correction = description @ regression[:-1] + regression[-1]
+        return moved(self.landmarks + correction.reshape(5, 2), cv2.invertAffineTransform(transform))
+
+
+_WIDE, _CLOSE = View(40, 0.4, 12), View(56, 0.66, 16)
+VIEWS = (_WIDE, _WIDE, _CLOSE, _CLOSE)
+FROM_A_BOX = (0, 1, 1, 2, 3)
+FROM_LANDMARKS = (2, 3)
+
+
+def refine(image: np.ndarray, guess: np.ndarray, stages: Sequence[int]) -> np.ndarray:
+    for stage in stages:
+        guess = VIEWS[stage].corrected(*VIEWS[stage].look(image, guess), _regressions()[stage])
+    return guess
+
+
+def guess_for_cropped(height: int, width: int) -> np.ndarray:
+    return (TEMPLATE - (55.5, 64)) * np.sqrt(height * width) / 92 + (width / 2, height / 2)
+
+
+@cache
+def _regressions() -> list[np.ndarray]:
+    with (files("streamfaces") / "starter" / "landmarks.npz").open("rb") as file, np.load(file) as arrays:
+        return [arrays[f"stage{stage}"] for stage in range(len(VIEWS))]

@@ -1,0 +1,1 @@
+"""From photos, clips and cameras to a person's samples."""

@@ -1,0 +1,74 @@
+"""Learning from a stream: which faces teach, how much, and the step that makes a new model of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamfaces.matching.sketch import estimated_cosines, sketch
+from streamfaces.model import Model, rows_of
+from streamfaces.subspace.pca import update, with_spares
+
+CAPACITY = 1024
+# Faces with this cosine are one look of one person. The n-th of a look counts 1/n, and only so many are
+# taken, so that someone who sits in view all day weighs as much as a few photos.
+SAME_LOOK = 0.5
+FACES_PER_LOOK = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The input of one learning step."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    ica_rows: np.ndarray | None  # the whole reservoir, when a refresh is due
+
+
+class Reservoir:
+    """The latest faces that were worth learning, in a ring. It is never saved with a model."""
+
+    def __init__(self, width: int) -> None:
+        self.rows = np.zeros((CAPACITY, width), np.float16)
+        self.weights = np.zeros(CAPACITY, np.float32)
+        self.sketches = np.zeros((-(-width // 64), CAPACITY), np.uint64)
+        self.taken = 0  # in all
+        self.learned = 0  # of those; the others are the pending block
+        self.refreshed = 0  # how many had been taken at the last ICA refresh
+
+    @property
+    def pending(self) -> int:
+        return self.taken - self.learned
+
+    def offer(self, row: np.ndarray, embedding: np.ndarray) -> None:
+        probe = sketch(embedding)
+        sketches = self.sketches[: len(probe), : self.taken]
+        alike = int((estimated_cosines(sketches, probe) > SAME_LOOK).sum())
+        if alike < FACES_PER_LOOK and self.pending < CAPACITY:
+            slot = self.taken % CAPACITY
+            self.rows[slot], self.weights[slot], self.sketches[: len(probe), slot] = (
+                row,
+                1 / (1 + alike),
+                probe,
+            )
+            self.taken += 1
+
+    def take_lesson(self) -> Lesson:
+        slots = np.arange(self.learned, self.taken) % CAPACITY
+        self.learned = self.taken
+        due = self.taken - self.refreshed >= min(self.taken, CAPACITY) // 3
+        if due:
+            self.refreshed = self.taken
+        return Lesson(self.rows[slots], self.weights[slots], self.rows[: self.taken].copy() if due else None)
+
+
+def learn(model: Model, lesson: Lesson) -> Model:
+    settings = model.settings
+    rows = lesson.rows.astype(np.float32)
+    space = update(model.basis.space, rows, with_spares(settings.components), weights=lesson.weights)
+    basis = model.basis.moved_to(space, len(rows))
+    if lesson.ica_rows is not None:
+        # The gallery helps out while the reservoir is still nearly empty.
+        helpers = model.gallery.people[: 0 if len(lesson.ica_rows) > 8 * settings.ica else 32]
+        sample = [lesson.ica_rows, *(rows_of(settings.features, person.samples) for person in helpers)]
+        basis = basis.refreshed(np.concatenate(sample, dtype=np.float32), settings.ica)
+    return model.with_basis(basis)

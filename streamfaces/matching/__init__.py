@@ -1,0 +1,1 @@
+"""From feature rows to names: the metric, the templates and the threshold."""

@@ -1,0 +1,1 @@
+"""The files: models and recordings."""

@@ -1,0 +1,80 @@
+"""A labelled video, encoded beside the frame loop."""
+
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+
+import streamfaces.sources.opencv  # noqa: F401 - silences FFmpeg, which must happen before its first use
+from streamfaces.drawing import labelled
+from streamfaces.errors import StorageError
+from streamfaces.results import Result
+from streamfaces.storage.atomic import replacing
+
+CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}
+QUEUED_FRAMES = 16
+
+
+class _Encoder:
+    def __init__(self, path: Path, draft: Path, fps: float, live: bool) -> None:
+        self.path, self.draft, self.fps, self.live = path, draft, fps, live
+        self.writer: cv2.VideoWriter | None = None
+        self.written = 0
+        self._size, self._last_slot = (0, 0), -1
+
+    def write(self, result: Result) -> None:
+        image, slot = labelled(result), round(result.time * self.fps)
+        if self.writer is None:
+            self._size, self._last_slot = (image.shape[1] + 1 & ~1, image.shape[0] + 1 & ~1), slot - 1
+            codec = cv2.VideoWriter.fourcc(*CODECS[self.path.suffix.lower()])
+            self.writer = cv2.VideoWriter(str(self.draft), cv2.CAP_FFMPEG, codec, self.fps, self._size)
+            if not self.writer.isOpened():
+                raise StorageError(f"{self.path} cannot hold frames of {self._size}. Try a name that ends in .avi.")
+        if image.shape[1::-1] != self._size:  # the writer would drop it silently
+            image = cv2.resize(image, self._size)
+        # A live source drops frames, and the video must still run at the speed of life.
+        for _ in range(min(slot - self._last_slot, int(self.fps)) if self.live else 1):
+            self.writer.write(image)
+            self.written += 1
+        self._last_slot = max(slot, self._last_slot)
+
+    def finish(self) -> None:
+        if self.writer is None:
+            raise StorageError(f"{self.path} was not written, because the source gave no frame.")
+        self.writer.release()
+        # The writer reports no failure, so a full disk is found by trying.
+        with tempfile.TemporaryFile(dir=self.draft.parent, buffering=0) as probe:
+            probe.write(bytes(1 << 16))
+
+
+@contextmanager
+def labelled_video(path: Path, fps: float, live: bool) -> Iterator[Callable[[Result], None]]:
+    """Gives the function that adds a frame. If the block fails midway, the frames so far are kept."""
+    if path.suffix.lower() not in CODECS:
+        raise StorageError(f"{path}: the name of a video must end in one of {', '.join(CODECS)}.")
+    queued: deque[Future[None]] = deque()
+    failure = None
+    with replacing(path) as draft:
+        encoder = _Encoder(path, draft, fps, live)
+        with ThreadPoolExecutor(1, "video") as worker:
+
+            def add(result: Result) -> None:
+                queued.append(worker.submit(encoder.write, result))
+                if len(queued) > QUEUED_FRAMES:
+                    queued.popleft().result()
+
+            try:
+                yield add
+            except BaseException as error:
+                failure = error
+        for frame in queued:
+            frame.result()
+        if failure and not encoder.written:
+            raise failure
+        encoder.finish()
+    if failure:
+        raise failure

@@ -1,0 +1,39 @@
+"""A face followed from frame to frame, and the vote on its name."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamfaces.detection.geometry import Detection
+from streamfaces.matching.matcher import Candidate
+
+VOTES = 30
+# A frame that scores below this share of the track's vote may show someone else, and gets no name.
+SUPPORT = 0.35
+
+
+@dataclass(eq=False)
+class Track:
+    number: int
+    detection: Detection
+    detected_at: float  # when the detector last saw it
+    row: np.ndarray  # the features of its last face, which outlast a change of basis
+    embedding: np.ndarray  # of `row`, under the present basis
+    usual_row: np.ndarray  # a running mean of its good faces
+    good_frames: int = 0
+    votes: list[dict[str, float]] = field(default_factory=list)  # the closest people's scores, per good frame
+
+    def vote(self, closest: tuple[Candidate, ...], row: np.ndarray) -> None:
+        self.good_frames += 1
+        self.usual_row = self.usual_row + (row - self.usual_row) / min(self.good_frames, VOTES)
+        self.votes = [*self.votes[1 - VOTES :], {person.name: person.score for person in closest}]
+
+    def scores_for(self, name: str) -> tuple[float, ...]:
+        return tuple(vote.get(name, 0.0) for vote in self.votes)
+
+    def verdict(self, closest: tuple[Candidate, ...]) -> tuple[Candidate, bool]:
+        """The person with the best mean vote, and whether the present frame bears that out."""
+        means = [sum(self.scores_for(person.name)) / len(self.votes) for person in closest]
+        mean, person = max(zip(means, closest, strict=True), key=lambda pair: pair[0])
+        contested = closest[0] is not person and closest[0].score >= closest[0].threshold
+        return person._replace(score=mean), person.score >= SUPPORT * mean and not contested
