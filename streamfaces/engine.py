@@ -205,4 +205,4 @@ def _result(frame: Frame, faces: list[Face]) -> Result:
     """Of several faces with one name, the closest keeps it."""
     owners = {face.name: face for face in sorted(faces, key=lambda face: face.score or 0)}
     unique = tuple(face if not face.name or owners[face.name] is face else replace(face, name=None) for face in faces)
-    return Result(frame.source, frame.index, frame.time, unique, frame.image)
+    return Result(frame.source, frame.index, frame.time, unique, frame.image, frame.arrived)

@@ -41,6 +41,7 @@ class Result:
     time: float  # seconds from the source's start
     faces: tuple[Face, ...]
     image: np.ndarray = field(compare=False, repr=False)  # the frame, BGR
+    arrived: float = field(default=0.0, compare=False)  # time.monotonic() at capture, for a live source
 
     def to_dict(self) -> dict[str, Any]:
         faces = [face.to_dict() for face in self.faces]
