@@ -1,28 +1,38 @@
 """The watch loop: frames through a session, with edits and learned updates put in between them."""
 
 from collections.abc import Generator
+from contextlib import nullcontext
 
 from streamfaces.engine import Options
 from streamfaces.keeper import Keeper
+from streamfaces.recorder import Recorder
 from streamfaces.results import Result
 from streamfaces.session import Session
 from streamfaces.sources import Source
 from streamfaces.threads import single_threaded
 
 
-def watch(keeper: Keeper, source: Source, options: Options) -> Generator[Result, None, None]:
+def watch(
+    keeper: Keeper, source: Source, options: Options, recorder: Recorder | None = None
+) -> Generator[Result, None, None]:
     with single_threaded():
         session = Session(keeper.model, options)
         session.engine.warm_up()
         shared = session.model  # the last model that the session and the keeper had in common
         try:
-            for frame in source:
-                if keeper.model is not shared:
-                    session.edit(shared := keeper.model)
-                if session.update_due(source.live):
-                    session.install_update()
-                    keeper.adopt(shared, shared := session.model)
-                yield session.step(frame)
+            with recorder.following(source, session) if recorder else nullcontext():
+                for frame in source:
+                    if keeper.model is not shared:
+                        before, shared = shared, keeper.model
+                        session.edit(shared)
+                        if recorder:
+                            recorder.note_edit(before, shared)
+                    if session.update_due(source.live):
+                        installed = session.install_update()
+                        keeper.adopt(shared, shared := session.model)
+                        if recorder:
+                            recorder.note_update(installed, shared)
+                    yield recorder.step(session, frame) if recorder else session.step(frame)
         finally:
             session.finish()
             keeper.adopt(shared, session.model)

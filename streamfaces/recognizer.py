@@ -18,6 +18,7 @@ from streamfaces.gallery import Gallery, clean_name, encode_crop
 from streamfaces.keeper import Keeper
 from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.model import Model, Progress, rows_of
+from streamfaces.recorder import Recorder
 from streamfaces.results import Result
 from streamfaces.sources import Source, open_source
 from streamfaces.sources.arrays import ArraySource
@@ -174,18 +175,21 @@ class Recognizer:
         cropped: bool | None = None,
         wrong_names: float = DEFAULT_WRONG_NAMES,
         autosave: bool = False,
+        record: str | os.PathLike[str] | Recorder | None = None,
     ) -> Generator[Result, None, None]:
         """Labels a stream and learns from it. `wrong_names` is the share of strangers that may get a name.
 
         Edits that other processes save take effect as it runs. `autosave` saves every minute and at the end.
+        `record` is the path of a new recording of the run, or a `Recorder` with its options.
         """
+        recorder = record if record is None or isinstance(record, Recorder) else Recorder(record)
         with ExitStack() as stack:
             opened = stack.enter_context(_opened(source))
             if autosave:
                 self.save()  # a folder that cannot be written shows now, not in a minute
                 stack.callback(self.save)
             stack.enter_context(self.keeper.in_step_with_file(autosave))
-            yield from live.watch(self.keeper, opened, Options(learn, cropped, wrong_names))
+            yield from live.watch(self.keeper, opened, Options(learn, cropped, wrong_names), recorder)
 
     def _edit_gallery(self, change: Callable[[Gallery], Gallery]) -> None:
         self.keeper.edit(lambda model: model.with_gallery(change(model.gallery)))

@@ -6,7 +6,9 @@ edited. A recording that notes those two can be replayed exactly.
 
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
 from streamfaces.engine import Engine, Options
 from streamfaces.learning import learn
@@ -18,6 +20,8 @@ from streamfaces.sources import Frame
 FIRST_BLOCK, LARGEST_BLOCK = 32, 256
 LONGEST_WAIT = 20.0  # seconds of the source that a part of a block waits for the rest
 INSTALL_AFTER = 120  # frames, on a file
+# With the model and the reservoir, all that the engine carries from frame to frame.
+ENGINE_STATE = ("tracks", "tracks_begun", "frame_size", "scanner")
 
 log = logging.getLogger("streamfaces")
 
@@ -39,6 +43,17 @@ class Session:
     def model(self) -> Model:
         return self.engine.model
 
+    def state(self, reservoir: bool = True) -> dict[str, Any]:
+        """A copy of what the next frames depend on, apart from the model and a learning step in flight."""
+        names = (*ENGINE_STATE, "reservoir") if reservoir else ENGINE_STATE
+        return deepcopy({name: getattr(self.engine, name) for name in names}) | {"waiting_since": self.waiting_since}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if state.keys() - {"reservoir"} != {*ENGINE_STATE, "waiting_since"}:
+            raise ValueError("its parts are others")
+        for name, value in deepcopy(state).items():
+            setattr(self if name == "waiting_since" else self.engine, name, value)
+
     def edit(self, model: Model) -> None:
         """Takes a model that was changed from outside."""
         if model.settings != self.model.settings or model.basis is not self.model.basis:
@@ -49,17 +64,18 @@ class Session:
         """A live source never waits for learning. A file does, at a fixed frame, to label alike every time."""
         return self.job is not None and (self.job.future.done() if live else self.job.frames >= INSTALL_AFTER)
 
-    def install_update(self) -> None:
-        """Waits for the learning step in flight, and uses its basis with the gallery as it is now."""
+    def install_update(self) -> bool:
+        """Waits for the learning step in flight, and uses its basis with the gallery as it is now. Says if it did."""
         job, self.job = self.job, None
         if job is None:
-            return
+            return False
         try:
             learned = job.future.result().with_gallery(self.model.gallery)
         except Exception as error:  # whatever went wrong, labelling can go on
             log.warning("A learning step failed, so the last good model stays: %s", error)
-        else:
-            self.engine.install(learned)
+            return False
+        self.engine.install(learned)
+        return True
 
     def step(self, frame: Frame) -> Result:
         result = self.engine.step(frame)

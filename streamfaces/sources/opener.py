@@ -21,7 +21,7 @@ USUAL_VIDEO = re.compile(rb"\x1aE\xdf\xa3|....ftyp(isom|mp4|qt)|RIFF....AVI", re
 def open_source(
     spec: int | str | os.PathLike[str] | Source, *, follow_links: bool = False, reconnect: bool = True
 ) -> Source:
-    """Open a camera number or device, a stream URL, a video, a picture, a folder or `FILE.h5[:/dataset]`.
+    """Open a camera number or device, a stream URL, a video, a picture, a folder, a recording or `FILE.h5[:/dataset]`.
 
     `follow_links` lets an HDF5 file refer to files outside its own folder. Without `reconnect`, a camera
     or stream that fails ends the source.
@@ -69,7 +69,7 @@ def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
             return Path(path), text[end + 1 :] or None
     raise SourceError(
         f"{printable(without_secrets(text)) or 'An empty name'}: no such file or folder. "
-        "A source is a camera number, a stream URL, a video, a picture, a folder or FILE.h5[:/dataset]."
+        "A source is a camera number, a stream URL, a video, a picture, a folder, a recording or FILE.h5[:/dataset]."
     )
 
 
@@ -84,7 +84,11 @@ def is_hdf5(path: Path) -> bool:
 
 def _open_hdf5(path: Path, dataset: str | None, follow_links: bool) -> Source:
     from streamfaces.sources.dataset_source import DatasetSource
+    from streamfaces.sources.recording import RecordingSource
+    from streamfaces.sources.recording_file import is_recording
 
+    if dataset is None and is_recording(path):
+        return RecordingSource(path)
     return DatasetSource(path, dataset, follow_links=follow_links)
 
 

@@ -1,0 +1,77 @@
+"""The options with which `record` and `watch --record` look after the disk."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamfaces.cli.console import counted, say
+from streamfaces.cli.options import together
+
+if TYPE_CHECKING:
+    from streamfaces.recorder import Recorder
+
+NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
+SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def seconds_in(text: str) -> float | None:
+    """90, 90s, 1m30s, 12h or 7d."""
+    part = rf"{NUMBER} ?(min|[smhdw]|$) ?"
+    if not re.fullmatch(f"(?:{part})+", text := text.strip().lower()):
+        return None
+    return sum(float(number) * SECONDS[unit] for number, unit in re.findall(part, text))
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        return seconds_in(str(value)) or self.fail(f"{value} is no duration such as 30s, 10m, 12h or 7d.", param, ctx)
+
+
+class DiskSize(click.ParamType):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(rf"{NUMBER} ?([kmgtp]?)(i?)b?", str(value).strip().lower())
+        size = int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgtp".index(match[2] or " ")) if match else -1
+        if size < (0 if param and param.name == "min_free" else 1000):
+            self.fail(f"{value} is no size such as 500MB or 2GB.", param, ctx)
+        return size
+
+
+RECORDING_OPTIONS = ("around_faces", "quality", "roll_size", "roll_time", "keep_size", "keep_time", "min_free")
+recording_options = together(
+    click.option("--around-faces", is_flag=True, default=None, help="Record only while faces are in view."),
+    click.option("--quality", type=click.IntRange(1, 100), help="The recorded frames' JPEG quality; 90 by default."),
+    click.option("--roll-size", type=DiskSize(), help="Begin a new file after this much of frames, such as 2GB."),
+    click.option("--roll-time", type=Duration(), help="Begin a new file after this long, such as 1h."),
+    click.option("--keep-size", type=DiskSize(), help="Delete this recording's oldest files beyond this total."),
+    click.option("--keep-time", type=Duration(), help="Delete this recording's files at this age, such as 7d."),
+    click.option("--min-free", type=DiskSize(), help="Stop recording at this much free space; 1GB by default."),
+)
+
+
+@contextmanager
+def recorder_from(path: Path | None, **options: Any) -> Iterator["Recorder | None"]:
+    """Takes the values of `recording_options`, and sums up at the end. Without a path, nothing is recorded."""
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    if path is None:
+        if given:
+            raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} goes with --record RECORDING.")
+        yield None
+        return
+    if path == Path("-"):
+        raise click.UsageError("A recording cannot go to standard output. Name a file.")
+    from streamfaces.recorder import Recorder
+    from streamfaces.storage.recording_series import size_text
+
+    recorder = Recorder(path, **given)
+    yield recorder
+    if paths := recorder.series.paths:
+        where = paths[0] if len(paths) == 1 else f"{len(paths)} files, {paths[0]} to {paths[-1]}"
+        say(f"Recorded {counted(recorder.series.frames, 'frame')} ({size_text(recorder.series.bytes)}) in {where}.")

@@ -1,0 +1,148 @@
+"""The files of one recording on their disk: their names, the floor of free space, and which may be deleted."""
+
+import logging
+import os
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamfaces.errors import StorageError, StreamfacesError
+from streamfaces.sources.recording_file import RecordingFile, is_recording
+from streamfaces.storage.atomic import cannot_write, remove_drafts
+from streamfaces.storage.recording_writer import Entry, RecordingWriter, Start, encoded, header_of
+
+DEFAULT_FLOOR = 10**9  # bytes, or a twentieth of a small disk
+SLACK = 2**20  # for HDF5's own bytes
+FILES_KEPT = 10  # retention without a rollover makes files of this part of it
+LONGEST_KEPT_FILE = 3600.0
+
+log = logging.getLogger("streamfaces")
+
+
+@dataclass(frozen=True)
+class Care:
+    """Sizes are in bytes and times in seconds."""
+
+    roll_size: int | None = None
+    roll_time: float | None = None
+    keep_size: int | None = None
+    keep_time: float | None = None
+    min_free: int | None = None
+
+    @property
+    def largest(self) -> float:
+        return self.roll_size or (self.keep_size / FILES_KEPT if self.keep_size else float("inf"))
+
+    @property
+    def longest(self) -> float:
+        if self.keep_time and not self.roll_time:
+            return min(self.keep_time / FILES_KEPT, LONGEST_KEPT_FILE)
+        return self.roll_time or float("inf")
+
+    @property
+    def rolls(self) -> bool:
+        return min(self.largest, self.longest) < float("inf")
+
+
+class NoRoom(StorageError):
+    """Going on would cross the floor of free space."""
+
+
+def size_text(size: float) -> str:
+    power = min(len(str(int(size))) - 1, 14) // 3
+    number = size / 1000**power
+    return f"{number:.{1 if number < 10 and power else 0}f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+class Series:
+    """door.h5, door.0002.h5 and so on. A series that rolls over carries on after the files that are there."""
+
+    def __init__(self, path: Path, care: Care) -> None:
+        self.path, self.care = path, care
+        self.paths: list[Path] = []  # made in this run
+        self.frames = self.bytes = 0  # in those
+        self._writer: RecordingWriter | None = None
+        self._start: Start | None = None
+        if os.path.lexists(path) and not (care.rolls and is_recording(path)):
+            raise StorageError(f"{path} exists, and a recording never overwrites a file. Choose another name.")
+        try:
+            self._part = max(self._parts(), default=0) if care.rolls else 0
+        except OSError as error:
+            raise cannot_write(path, error) from error
+
+    def begin(self, start: Start) -> None:
+        """Ends the present file. The next is made when it has a frame, or by `open`."""
+        self.close()
+        self._start = start
+
+    def open(self) -> RecordingWriter:
+        if self._writer is None:
+            assert self._start
+            self._part += 1
+            while self._part > 1 and os.path.lexists(self._path_of(self._part)):
+                self._part += 1
+            path = self._path_of(self._part)
+            header = header_of(self._start, series=self.path.name, part=self._part)
+            remove_drafts(path)
+            self.tidy(len(header))
+            self._check_room(len(header))
+            self._writer, self._start = RecordingWriter(path, header), None
+            self.paths.append(path)
+            self.bytes += len(header)
+        return self._writer
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        writer, (content, rows) = self.open(), encoded(entries)
+        self._check_room(len(content))
+        writer.append(content, rows)
+        self.frames += len(entries)
+        self.bytes += len(content) + rows.nbytes
+
+    def close(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close()
+
+    def tidy(self, coming: int = 0) -> None:
+        """Deletes the oldest finished files of this series that the retention no longer covers."""
+        if not (self.care.keep_size or self.care.keep_time):
+            return
+        total, present = coming, self._writer.path if self._writer else None
+        for part, path in sorted(self._parts().items(), reverse=True):
+            with suppress(FileNotFoundError):
+                status = path.lstat()
+                total += status.st_size
+                old = self.care.keep_time and time.time() - status.st_mtime > self.care.keep_time
+                if (old or total > (self.care.keep_size or total)) and path != present and self._is_ours(path, part):
+                    try:
+                        path.unlink()
+                    except PermissionError:
+                        continue  # someone is replaying it on Windows; the next round takes it
+                    log.info("Deleted %s, which is past what is to be kept.", path)
+
+    def _is_ours(self, path: Path, part: int) -> bool:
+        """A copy under another name, a link and anything that only has a fitting name are not."""
+        with suppress(StreamfacesError), RecordingFile(path) as file:
+            return (file.about.get("series"), file.about.get("part")) == (
+                self.path.name,
+                part,
+            ) and not path.is_symlink()
+        return False
+
+    def _check_room(self, size: int) -> None:
+        disk = shutil.disk_usage(self.path.parent)
+        floor = min(DEFAULT_FLOOR, disk.total // 20) if self.care.min_free is None else self.care.min_free
+        if disk.free - size - SLACK < floor:
+            raise NoRoom(f"its disk has {size_text(disk.free)} free, and {size_text(floor)} must stay (--min-free)")
+
+    def _path_of(self, part: int) -> Path:
+        return self.path if part == 1 else self.path.with_name(f"{self.path.stem}.{part:04}{self.path.suffix}")
+
+    def _parts(self) -> dict[int, Path]:
+        pattern = re.compile(rf"{re.escape(self.path.stem)}(?:\.([0-9]{{4,9}}))?{re.escape(self.path.suffix)}")
+        found = ((pattern.fullmatch(path.name), path) for path in self.path.parent.iterdir())
+        return {part: path for match, path in found if match and path == self._path_of(part := int(match[1] or 1))}
