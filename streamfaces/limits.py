@@ -10,4 +10,4 @@ MAX_CHUNK_BYTES = 2**30  # HDF5 unpacks a compressed chunk whole
 MAX_UNWRITTEN_ROWS = 10_000_000  # declared, never filled, and followed by rows that were
 MAX_FACES_PER_FRAME = 256
 MAX_NAME_LENGTH = 200
-MAX_REQUEST_BYTES = 64 * 2**20
+MAX_REQUEST_BYTES = 16 * 2**10  # the page sends two names at most

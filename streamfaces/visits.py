@@ -1,13 +1,17 @@
 """Who is present: one person's or stranger's continuous presence, across brief losses of the face."""
 
+import time
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
+
+import numpy as np
 
 from streamfaces.results import Face, Result
 
 ABSENCE = 2.0  # seconds unseen that end a visit
 STRANGER_AFTER = 0.7  # seconds of a good face without a name
+RESEMBLANCE = 0.5  # the share of their threshold at which a face without a name keeps a person present
 
 Event = dict[str, Any]
 
@@ -17,8 +21,10 @@ class Visit:
     number: int
     name: str | None
     track: int | None
+    crop: np.ndarray  # the face that began it
     first_seen: float
     last_seen: float
+    last_clock: float  # `last_seen` as a Unix time
 
 
 class Visits:
@@ -26,15 +32,20 @@ class Visits:
 
     def __init__(self, began: datetime | None = None) -> None:
         self.present: list[Visit] = []
-        self._began, self._count, self._source = began, 0, ""
+        self._began = began.timestamp() if began else 0.0
+        self._follows_clock = began is None
+        self._count, self._source = 0, ""
         self._unnamed_since: dict[int | None, float] = {}
 
     def update(self, result: Result) -> list[Event]:
         now, self._source = result.time, result.source
-        self._began = self._began or datetime.now().astimezone() - timedelta(seconds=now)
-        events = [self._end(visit) for visit in list(self.present) if now - visit.last_seen > ABSENCE]
+        # A live source's time stands still while the machine sleeps, so the clock is read anew for each frame.
+        if self._follows_clock and (result.arrived or not self._began):
+            self._began = time.time() - (time.monotonic() - result.arrived if result.arrived else 0) - now
+        clock = self._began + now
+        events = [self._end(visit) for visit in list(self.present) if clock - visit.last_clock > ABSENCE]
         tracks = {face.track for face in result.faces}
-        self._unnamed_since = {track: time for track, time in self._unnamed_since.items() if track in tracks}
+        self._unnamed_since = {track: since for track, since in self._unnamed_since.items() if track in tracks}
         for face in result.faces:
             visit = next((visit for visit in self.present if visit.track == face.track), None)
             if face.name and (visit is None or visit.name != face.name):
@@ -47,25 +58,33 @@ class Visits:
                 visit = next((visit for visit in self.present if not visit.name and visit.track not in tracks), None)
                 if visit is None and now - since >= STRANGER_AFTER:
                     visit = self._begin(face, since, events)
-            if visit:
-                visit.track, visit.last_seen = face.track, now
+            if visit and _may_be(face, visit.name):
+                visit.track, visit.last_seen, visit.last_clock = face.track, now, clock
+                self._unnamed_since.pop(face.track, None)
         return events
 
     def finish(self) -> list[Event]:
         return [self._end(visit) for visit in list(self.present)]
 
-    def _begin(self, face: Face, time: float, events: list[Event]) -> Visit:
+    def _begin(self, face: Face, since: float, events: list[Event]) -> Visit:
         self._count += 1
-        self.present.append(visit := Visit(self._count, face.name, face.track, time, time))
-        events.append(self._event("begin", visit, time))
+        visit = Visit(self._count, face.name, face.track, face.crop, since, since, self._began + since)
+        self.present.append(visit)
+        events.append(self._event("begin", visit))
         return visit
 
     def _end(self, visit: Visit) -> Event:
         self.present.remove(visit)
-        return self._event("end", visit, visit.last_seen) | {"seconds": round(visit.last_seen - visit.first_seen, 3)}
+        return self._event("end", visit) | {"seconds": round(visit.last_seen - visit.first_seen, 3)}
 
-    def _event(self, kind: str, visit: Visit, time: float) -> Event:
-        assert self._began
-        clock = (self._began + timedelta(seconds=time)).astimezone().isoformat(timespec="milliseconds")
-        facts = {"visit": visit.number, "name": visit.name, "clock": clock, "time": round(time, 3)}
+    def _event(self, kind: str, visit: Visit) -> Event:
+        clock = datetime.fromtimestamp(visit.last_clock, UTC).astimezone().isoformat(timespec="milliseconds")
+        facts = {"visit": visit.number, "name": visit.name, "clock": clock, "time": round(visit.last_seen, 3)}
         return {"event": kind, **facts, "source": self._source}
+
+
+def _may_be(face: Face, name: str | None) -> bool:
+    """A track alone keeps nobody present: they may have been forgotten, or it may have passed to someone else."""
+    if name is None or face.name == name or face.flaw:
+        return True
+    return face.best == name and (face.score or 0) >= RESEMBLANCE * (face.threshold or 0)

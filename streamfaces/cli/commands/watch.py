@@ -1,4 +1,5 @@
 import json
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -24,6 +25,7 @@ from streamfaces.cli.outputs import (
     line_writer,
     warn_if_unready,
 )
+from streamfaces.cli.view import view_option, watch_in_page
 
 if TYPE_CHECKING:
     from streamfaces.recognizer import Recognizer
@@ -41,6 +43,7 @@ Sink = Callable[["Result"], object]
 @jsonl_option
 @click.option("--events", type=FILE, help="Add a JSON line here when a visit begins or ends; - is standard output.")
 @click.option("--output", type=FILE, metavar="VIDEO", help="Write the labelled video here.")
+@view_option
 @cropped_option
 @follow_links_option
 @wrong_names_option
@@ -52,6 +55,7 @@ def watch(
     jsonl: Path | None,
     events: Path | None,
     output: Path | None,
+    view: bool,
     cropped: bool | None,
     follow_links: bool,
     wrong_names: float,
@@ -72,7 +76,8 @@ def watch(
         source = stack.enter_context(open_source(spec, follow_links=follow_links))
         stack.enter_context(stopping_on_signal(source.close))
         if not recognizer.people:
-            say(f"Nobody is enrolled in {model} yet. In another terminal: streamfaces enroll {model} NAME PHOTO")
+            how = "Click a face in the page and type a name, or run" if view else "In another terminal, run"
+            say(f"Nobody is enrolled in {model} yet. {how}: streamfaces enroll {shlex.quote(str(model))} NAME PHOTO")
         warn_if_unready(recognizer.model)
         sinks: list[Sink] = [CroppingNotice(cropped)] if not source.live else []
         sinks.append(stack.enter_context(_status(recognizer, source)))
@@ -82,6 +87,8 @@ def watch(
             sinks.append(lambda result: write(result.to_json()))
         if output:
             sinks.append(stack.enter_context(labelled_video(output, source.fps or DEFAULT_FPS, source.live)))
+        if view:
+            sinks.append(stack.enter_context(watch_in_page(recognizer, source)))
         results = recognizer.watch(source, learn=learn, cropped=cropped, wrong_names=wrong_names, autosave=True)
         for result in stack.enter_context(closing(results)):
             for sink in sinks:

@@ -1,0 +1,61 @@
+"""The live page, as `watch` and `replay` open it."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from streamfaces.cli.console import say
+
+if TYPE_CHECKING:
+    from streamfaces.recognizer import Recognizer
+    from streamfaces.replay import Replay
+    from streamfaces.results import Result
+    from streamfaces.sources import Source
+
+view_option = click.option(
+    "--view/--no-view",
+    default=lambda: sys.stdout.isatty() and sys.stderr.isatty(),
+    help="Show the picture in a private page in the browser. In a terminal, that is the default.",
+)
+
+
+@contextmanager
+def watch_in_page(recognizer: "Recognizer", source: "Source") -> Iterator[Callable[["Result"], None]]:
+    """Gives the function to call with each result. It holds a file to real time while a browser is there."""
+    from streamfaces.web.pacing import Pacer
+    from streamfaces.web.page import Page
+    from streamfaces.web.teaching import Teaching
+
+    feed, pacer = Teaching(recognizer, source.live), Pacer()
+    with Page(feed) as page:
+        say(f"Live page: {page.link}")
+        if not source.live:
+            say("The file plays in real time while the page is open; --no-view runs it at full speed.")
+
+        def show(result: "Result") -> None:
+            first = feed.shot is None
+            if not source.live and page.watched:
+                time.sleep(pacer.wait_for(result.time))
+            feed.add(result)
+            if first:
+                page.start()
+                page.open_in_browser()
+
+        yield show
+
+
+def replay_in_page(replay: "Replay", speed: float | None, start: int, stop: int | None) -> None:
+    """Plays the frames from `start` up to `stop`, in real time unless a speed is given, until Ctrl-C."""
+    from streamfaces.web.page import Page
+    from streamfaces.web.playback import Playback
+
+    playback = Playback(replay, speed or 1.0, start, len(replay) if stop is None else min(stop, len(replay)))
+    with Page(playback) as page, suppress(KeyboardInterrupt):
+        say(f"Replay page: {page.link}\nCtrl-C ends the replay.")
+        page.start()
+        page.open_in_browser()
+        playback.run()

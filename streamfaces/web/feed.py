@@ -1,0 +1,91 @@
+"""What the frame loop leaves for the page: references only, so that the page costs the loop microseconds."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamfaces.model import Model
+from streamfaces.results import Result
+from streamfaces.visits import Visit, Visits
+
+LATELY = 12  # ended visits that are listed
+RATE_FRAMES = 45
+STALLED_AFTER = 2.0  # seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """A result, and the model that it came from."""
+
+    position: int
+    result: Result
+    model: Model
+
+
+class Feed:
+    """One thread calls `show`; the page's thread reads."""
+
+    def __init__(self, model: Model) -> None:
+        self.shot: Shot | None = None
+        self.waiting: set[Callable[[], object]] = set()  # pages that are ready for the next shot
+        self.actions: dict[str, Callable[..., object]] = {}  # what the page may ask for; arguments are annotated
+        self._first_model = model
+        self._timings: deque[tuple[float, float]] = deque(maxlen=RATE_FRAMES)  # when shown, and the delay
+        self.restart_visits([])
+
+    @property
+    def model(self) -> Model:
+        return self.shot.model if self.shot else self._first_model
+
+    def restart_visits(self, lead_in: list[Result]) -> None:
+        visits = Visits()
+        for result in lead_in:
+            visits.update(result)
+        self._visits, self._lately = visits, deque[Visit](maxlen=LATELY)
+
+    def show(self, shot: Shot) -> None:
+        now, before = time.monotonic(), list(self._visits.present)
+        self._timings.append((now, now - shot.result.arrived if shot.result.arrived else 0))
+        if self._visits.update(shot.result):
+            self._lately.extendleft(visit for visit in before if visit not in self._visits.present)
+        self.shot = shot
+        self.wake()
+
+    def wake(self) -> None:
+        for wake in list(self.waiting):
+            wake()
+
+    def portrait(self, number: int) -> np.ndarray | None:
+        visits = [*self._visits.present, *self._lately]
+        return next((visit.crop for visit in visits if visit.number == number), None)
+
+    def state(self, shot: Shot) -> dict[str, Any]:
+        """All that the page shows beside the picture."""
+        result, model, timings = shot.result, self.model, list(self._timings)
+        stalled = time.monotonic() - timings[-1][0] > STALLED_AFTER
+        seconds = timings[-1][0] - timings[0][0]
+        # A forgotten or renamed person's old name leaves the page at once.
+        present, ended = (
+            [visit for visit in list(visits) if not visit.name or model.gallery.find(visit.name)]
+            for visits in (self._visits.present, self._lately)
+        )
+        newest = {visit.name or visit.number: visit for visit in reversed(present + ended)}
+        return result.to_dict() | {
+            "position": shot.position,
+            "size": result.image.shape[1::-1],
+            "rate": (len(timings) - 1) / seconds if seconds and not stalled else None,
+            "delay": sorted(delay for _, delay in timings)[len(timings) // 2] or None,
+            "stalled": stalled,
+            "faces_needed": model.faces_needed,
+            "present": [_described(visit) for visit in present],
+            "lately": [_described(visit) for visit in ended if newest[visit.name or visit.number] is visit],
+        }
+
+
+def _described(visit: Visit) -> dict[str, Any]:
+    times = {"first_seen": visit.first_seen, "last_seen": visit.last_seen}
+    return {"visit": visit.number, "name": visit.name, "track": visit.track, **times}

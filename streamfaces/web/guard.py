@@ -1,0 +1,65 @@
+"""Who may ask, how much, and what the browser may do with the answer."""
+
+import json
+import secrets
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from streamfaces.errors import StreamfacesError
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",  # faces stay out of the browser's disk cache
+}
+
+
+def guard(port: int, token: str) -> Middleware:
+    """The token is the first part of every path. A cookie would also go to every other port of this machine."""
+    hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        host, given = request.headers.get("Host"), request.rel_url.raw_path[1:].partition("/")[0]
+        if host not in hosts or request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            raise web.HTTPForbidden(text="This page answers only itself, at the link that streamfaces printed.")
+        if not (given.isascii() and secrets.compare_digest(given, token)):
+            raise web.HTTPForbidden(text="Open the whole link that streamfaces printed. It changes with every run.")
+        try:
+            return await handler(request)
+        except StreamfacesError as error:
+            return web.json_response({"error": str(error)}, status=400)
+
+    return check
+
+
+async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
+
+
+async def arguments_for(action: Callable[..., object], request: web.Request) -> dict[str, Any]:
+    """The request's JSON object, if it has just the arguments that `action` is annotated with."""
+    wanted = {name: kind for name, kind in get_type_hints(action).items() if name != "return"}
+    try:
+        given = json.loads(await request.read())
+    except (ValueError, RecursionError, web.RequestPayloadError):
+        given = None
+    if not isinstance(given, dict) or {name: type(value) for name, value in given.items()} != wanted:
+        fields = ", ".join(f"{name} ({kind.__name__})" for name, kind in wanted.items())
+        raise StreamfacesError(f"The request must be a JSON object with: {fields or 'nothing'}.")
+    return given
+
+
+def number_in(request: web.Request, name: str) -> int:
+    try:
+        return int(request.query[name])
+    except (KeyError, ValueError):
+        raise StreamfacesError(f"The request needs a whole number as {name}.") from None

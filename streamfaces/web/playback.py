@@ -1,0 +1,109 @@
+"""The page of `replay`: pause, step, seek and explain. It has no action that edits."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamfaces.errors import StreamfacesError
+from streamfaces.results import Result
+from streamfaces.web.feed import Feed, Shot
+from streamfaces.web.pacing import Pacer
+
+if TYPE_CHECKING:
+    from streamfaces.replay import Replay
+
+# Going back means rerunning the recording, so the frames just before are kept. They also say who is present.
+KEPT_SHOTS = 45
+POLL_SECONDS = 0.25  # Windows lets Ctrl-C through only between waits
+
+
+class Playback(Feed):
+    def __init__(self, replay: "Replay", speed: float, start: int, stop: int) -> None:
+        if start >= stop:
+            raise StreamfacesError("There is no frame to show. Choose a range inside the recording.")
+        super().__init__(replay.model)
+        self.actions = {action.__name__: action for action in (self.play, self.pause, self.seek, self.step)}
+        self._replay, self._speed, self._start, self._stop = replay, speed, start, stop
+        self._times = float(replay.times[start]), float(replay.times[stop - 1])
+        self._kept: deque[Shot] = deque(maxlen=KEPT_SHOTS)
+        self._results: Iterator[Result] = iter(())
+        self._asked = threading.Condition()
+        self._wanted, self._playing = start, False
+        self._touched = False
+
+    def play(self) -> None:
+        with self._asked:
+            self._want(self._start if self._wanted == self._stop - 1 else self._wanted, playing=True)
+
+    def pause(self) -> None:
+        with self._asked:
+            self._want(self._wanted, playing=False)
+
+    def seek(self, position: int) -> None:
+        with self._asked:
+            self._want(position, self._playing)
+
+    def step(self, frames: int) -> None:
+        with self._asked:
+            self._want(self._wanted + frames, playing=False)
+
+    def run(self) -> None:
+        """Shows what is asked for, until interrupted."""
+        pacer = Pacer()
+        while True:
+            wanted = self._wanted
+            if self.shot is None or self.shot.position != wanted:
+                self._go_to(wanted)
+            upcoming = self._shot_at(wanted + 1) if self._playing else None
+            with self._asked:
+                if self._wanted != wanted:
+                    continue
+                asked = self._asked.wait(
+                    pacer.wait_for(upcoming.result.time, self._speed) if upcoming else POLL_SECONDS
+                )
+                if upcoming and self._playing and not asked:
+                    self._want(wanted + 1, playing=True)
+
+    def state(self, shot: Shot) -> dict[str, Any]:
+        if not self._touched:
+            self.play()  # not before a browser is there to see the beginning
+        place = {"start": self._start, "stop": self._stop, "wanted": self._wanted, "times": self._times}
+        seeking = abs(self._wanted - shot.position) > 1
+        return super().state(shot) | place | {"mode": "replay", "playing": self._playing, "seeking": seeking}
+
+    def explanation(self, position: int, track: int) -> np.ndarray:
+        from streamfaces.explain import explanation
+
+        for shot in list(self._kept):
+            for face in shot.result.faces:
+                if (shot.position, face.track) == (position, track):
+                    return explanation(shot.model, shot.result, face)
+        raise StreamfacesError("That face is not in the frame that is shown. Click it again.")
+
+    def _want(self, position: int, playing: bool) -> None:
+        self._wanted = min(max(position, self._start), self._stop - 1)
+        self._playing, self._touched = playing and self._wanted < self._stop - 1, True
+        self._asked.notify()
+
+    def _go_to(self, position: int) -> None:
+        shot = self._shot_at(position)
+        if self.shot is None or position != self.shot.position + 1:
+            self.restart_visits([earlier.result for earlier in self._kept if earlier.position < position])
+        self.show(shot)
+
+    def _shot_at(self, position: int) -> Shot:
+        kept = self._kept
+        # Ahead lies on the way; `results` would have to come past here too.
+        if kept and position >= kept[0].position:
+            following = kept[-1].position + 1
+        else:
+            kept.clear()
+            following = max(position - KEPT_SHOTS + 2, self._start)
+            self._results = iter(self._replay.results(following, self._stop))
+        for place in range(following, position + 1):
+            result = next(self._results)
+            kept.append(Shot(place, result, self._replay.model))
+        return kept[position - kept[0].position]

@@ -1,0 +1,160 @@
+"""The page's requests. Whatever takes more than a few milliseconds runs on a worker thread."""
+
+import asyncio
+import heapq
+import time
+from contextlib import suppress
+from functools import partial
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from aiohttp import web
+
+from streamfaces.gallery import name_key
+from streamfaces.limits import MAX_REQUEST_BYTES
+from streamfaces.web.feed import Shot
+from streamfaces.web.guard import add_headers, arguments_for, guard, number_in
+from streamfaces.web.page import Page
+from streamfaces.web.pictures import described_basis, jpeg, sample_id, sample_of
+from streamfaces.web.playback import Playback
+from streamfaces.web.teaching import Teaching
+
+CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+SHORTEST_INTERVAL = 1 / 40  # seconds between two pictures for one browser
+LONGEST_INTERVAL = 0.3  # between two states, so that edits and stalls show while no frame comes
+LISTED_PEOPLE = 60
+
+
+def serve(page: Page) -> None:
+    """Until the page closes."""
+
+    async def run() -> None:
+        runner = web.AppRunner(Routes(page).application(), access_log=None, shutdown_timeout=0.05)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, page.socket).start()
+            await asyncio.wrap_future(page.closing)
+        finally:
+            await runner.cleanup()
+
+    asyncio.run(run())
+
+
+class Routes:
+    def __init__(self, page: Page) -> None:
+        self._page, self._feed = page, page.feed
+        self._files = {file.name: file.read_bytes() for file in (files("streamfaces.web") / "static").iterdir()}
+
+    def application(self) -> web.Application:
+        page = self._page
+        application = web.Application(middlewares=[guard(page.port, page.token)], client_max_size=MAX_REQUEST_BYTES)
+        application.on_response_prepare.append(add_headers)
+        router, root = application.router, f"/{page.token}"
+        for handler in (self.stream, self.people, self.person, self.sample, self.basis, self.portrait):
+            router.add_get(f"{root}/{handler.__name__}", handler)
+        router.add_get(f"{root}/held", self.held)
+        router.add_get(f"{root}/explanation", self.explanation)
+        router.add_get(root, self.to_index)
+        router.add_get(root + "/{file:[^/]*}", self.file)
+        router.add_post(root + "/{action}", self.act)
+        return application
+
+    async def to_index(self, request: web.Request) -> web.Response:
+        raise web.HTTPFound(f"/{self._page.token}/")
+
+    async def file(self, request: web.Request) -> web.Response:
+        name = request.match_info["file"] or "index.html"
+        if name not in self._files:
+            raise web.HTTPNotFound
+        return web.Response(body=self._files[name], content_type=CONTENT_TYPES[PurePath(name).suffix], charset="utf-8")
+
+    async def stream(self, request: web.Request) -> web.WebSocketResponse:
+        """Each message asks for the newest picture and state, so nothing queues up for a slow browser."""
+        socket = web.WebSocketResponse(compress=False, max_msg_size=MAX_REQUEST_BYTES)
+        await socket.prepare(request)
+        self._page.browser_came()
+        sent: Shot | None = None
+        gallery = basis = None
+        try:
+            async for _ in socket:
+                shot, began = await self._after(sent), time.monotonic()
+                if shot is not sent:
+                    await socket.send_bytes(jpeg(shot.result.image))
+                model = self._feed.model
+                changes = {"new_gallery": model.gallery is not gallery, "new_basis": model.basis is not basis}
+                sent, gallery, basis = shot, model.gallery, model.basis
+                await socket.send_json(self._feed.state(shot) | changes)
+                await asyncio.sleep(began + SHORTEST_INTERVAL - time.monotonic())
+        except ConnectionError:
+            pass  # the browser was closed
+        finally:
+            self._page.browser_left()
+        return socket
+
+    async def _after(self, sent: Shot | None) -> Shot:
+        """A newer shot, or the same one after a while."""
+        changed, feed = asyncio.Event(), self._feed
+        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
+        feed.waiting.add(wake)
+        try:
+            while True:
+                if feed.shot is sent:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(changed.wait(), LONGEST_INTERVAL)
+                if feed.shot:
+                    return feed.shot
+                changed.clear()
+        finally:
+            feed.waiting.discard(wake)
+
+    async def act(self, request: web.Request) -> web.Response:
+        action = self._feed.actions.get(request.match_info["action"])
+        if action is None:
+            raise web.HTTPNotFound
+        answer = await asyncio.to_thread(action, **await arguments_for(action, request))
+        self._feed.wake()
+        return web.json_response(answer)
+
+    async def people(self, request: web.Request) -> web.Response:
+        gallery, wanted = self._feed.model.gallery, name_key(request.query.get("find", ""))
+
+        def listed() -> list[dict[str, Any]]:
+            found = (person for person in gallery if wanted in name_key(person.name))
+            return [
+                {"name": person.name, "samples": len(person.samples), "cover": sample_id(person.samples[0])}
+                for person in heapq.nsmallest(LISTED_PEOPLE, found, key=lambda person: person.name.casefold())
+            ]
+
+        return web.json_response({"total": len(gallery), "people": await asyncio.to_thread(listed)})
+
+    async def person(self, request: web.Request) -> web.Response:
+        person = self._feed.model.gallery.person(request.query.get("name", ""))
+        return web.json_response({"name": person.name, "samples": [sample_id(sample) for sample in person.samples]})
+
+    async def sample(self, request: web.Request) -> web.Response:
+        person = self._feed.model.gallery.person(request.query.get("name", ""))
+        return web.Response(body=sample_of(person, request.query.get("id", "")), content_type="image/jpeg")
+
+    async def basis(self, request: web.Request) -> web.Response:
+        return web.json_response(await asyncio.to_thread(described_basis, self._feed.model))
+
+    async def portrait(self, request: web.Request) -> web.Response:
+        return _picture(self._feed.portrait(number_in(request, "visit")))
+
+    async def held(self, request: web.Request) -> web.Response:
+        held = self._feed.views.held.get(number_in(request, "key")) if isinstance(self._feed, Teaching) else None
+        return _picture(held.clicked.crop if held and held.views else None)
+
+    async def explanation(self, request: web.Request) -> web.Response:
+        if not isinstance(self._feed, Playback):
+            raise web.HTTPNotFound
+        position, track = number_in(request, "position"), number_in(request, "track")
+        return _picture(await asyncio.to_thread(self._feed.explanation, position, track))
+
+
+def _picture(image: np.ndarray | None) -> web.Response:
+    if image is None:
+        raise web.HTTPNotFound
+    return web.Response(body=jpeg(image, 95), content_type="image/jpeg")

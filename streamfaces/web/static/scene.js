@@ -1,0 +1,54 @@
+// The picture, its boxes, and who is and was in it.
+
+import { $, address, make, row, setText, sync } from "./common.js";
+
+export function showPicture(bitmap) {
+  const { width, height } = bitmap;
+  Object.assign($("picture"), { width, height }).getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
+  $("stage").style.setProperty("--shape", width / height);
+}
+
+export function showFaces({ faces, size, position }, choose) {
+  const create = () => {
+    const box = make("button", {}, make("bdi"));
+    // The face may move from under the pointer between press and release.
+    box.onpointerdown = (event) => box.setPointerCapture(event.pointerId);
+    return box;
+  };
+  sync($("faces"), faces, (face) => face.track, create, (box, face) => {
+    const [left, top, width, height] = face.box.map((pixels, index) => (100 * pixels) / size[index % 2]);
+    Object.assign(box.style, { left: `${left}%`, top: `${top}%`, width: `${width}%`, height: `${height}%` });
+    box.className = face.name ? "named" : face.flaw ? "poor" : "unknown";
+    box.classList.toggle("label-inside", top + height > 88);
+    box.classList.toggle("at-left", left < 8);
+    box.classList.toggle("at-right", left + width > 92);
+    setText(box.firstChild, face.name ?? face.flaw ?? "Unknown");
+    box.onclick = () => choose({ track: face.track, name: face.name, position });
+  });
+}
+
+export function showVisits({ present, lately, time, position, mode }, choose) {
+  const replay = mode === "replay";
+  const key = (visit) => `${visit.visit} ${visit.first_seen}`;
+  const create = (visit) => {
+    const action = replay ? "Explain" : visit.name ? "Correct" : "Name";
+    return row(address("portrait", { visit: visit.visit, of: key(visit) }), visit.name ?? "Stranger", action);
+  };
+  const update = (item, visit, note, active) => {
+    item.className = visit.name ? "named" : "unknown";
+    item.firstChild.disabled = !active;
+    item.firstChild.onclick = () => choose({ track: visit.track, name: visit.name, position });
+    setText(item.querySelector("small"), note);
+  };
+  sync($("present"), present, key, create, (item, visit) =>
+    update(item, visit, `for ${duration(time - visit.first_seen)}`, true),
+  );
+  sync($("lately"), lately, key, create, (item, visit) =>
+    update(item, visit, `left ${duration(time - visit.last_seen)} ago`, visit.teachable),
+  );
+}
+
+function duration(seconds) {
+  if (seconds < 60) return `${Math.floor(seconds)} s`;
+  return seconds < 3600 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
+}
