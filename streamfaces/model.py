@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -12,12 +12,16 @@ from streamfaces.detection.cutting import Framing
 from streamfaces.features import FeatureChoice, Features
 from streamfaces.gallery import Gallery, decode_crops
 from streamfaces.matching.matcher import Matcher, summary_of
+from streamfaces.matching.methods import Method, Need, Training, method_named
 from streamfaces.matching.metric import Metric, fit_metric, separations_of
+from streamfaces.matching.variants import embedding_width
+from streamfaces.method_names import DEFAULT_METHOD
 from streamfaces.threads import single_threaded
 
 # A gallery of more samples waits for one new face per four samples before it is projected again.
 SMALL_GALLERY = 1000
 CACHED_PEOPLE = 128
+TRAINING_ROWS = 1024  # the most that a method is fitted from
 
 Progress = Callable[[int], object]  # called with the number of things just done
 
@@ -28,7 +32,7 @@ class Settings:
     detector: str
     components: int
     ica: int  # independent components; 0 leaves the stage out
-    method: str = "ica"
+    method: str = DEFAULT_METHOD
     framing: Framing = None
 
 
@@ -54,8 +58,40 @@ class Model:
         return not (self.gallery or self.basis.faces_seen or self.basis.lineage)
 
     @property
+    def method(self) -> Method:
+        return method_named(self.settings.method)
+
+    @property
+    def frozen(self) -> bool:
+        """Whether the method is fitted offline, so that watching must not learn."""
+        return self.method.frozen
+
+    @property
     def faces_needed(self) -> int:
-        """How many more faces the basis must see before anyone can be named."""
+        """How many more faces the basis must see, or the method must have enrolled, before anyone can be named."""
+        return max(self._basis_need, self._method_need.faces if self._method_need else 0)
+
+    @property
+    def unready(self) -> str | None:
+        """Why nobody can be named yet, and what to do about it."""
+        if count := self._basis_need:
+            return (
+                f"The {self.settings.features.name} basis needs {count} more face{'s' * (count > 1)} before it can "
+                f"name anyone. Enrol more{'' if self.frozen else ', let it watch'}, or run `streamfaces fit`."
+            )
+        if need := self._method_need:
+            return (
+                f"The {self.settings.method} method needs {need.what} before it can name anyone. "
+                f"Enrol more, or run `streamfaces rebuild MODEL --method {DEFAULT_METHOD}`."
+            )
+        return None
+
+    @cached_property
+    def _method_need(self) -> Need | None:
+        return self.method.need(self.matcher.counts.tolist()) if self.method.uses_gallery else None
+
+    @property
+    def _basis_need(self) -> int:
         if self.settings.features.neural:
             return 0
         return max(self.features.least_faces - max(self.basis.faces_seen, int(self.basis.space.weight)), 0)
@@ -66,6 +102,9 @@ class Model:
     def with_gallery(self, gallery: Gallery, progress: Progress | None = None) -> "Model":
         if gallery is self.gallery:
             return self
+        if self.method.uses_gallery and _training_samples(gallery) != _training_samples(self.gallery):
+            # Also so that nothing of a forgotten person stays in what was fitted.
+            return Model.build(self.settings, self.basis, gallery, progress)
         old = self.matcher
         known = {person.samples: (old.templates[i], old.agreements[i]) for i, person in enumerate(self.gallery)}
         with single_threaded():
@@ -91,13 +130,27 @@ def rows_of(features: FeatureChoice, samples: tuple[bytes, ...]) -> np.ndarray:
 
 def _metric(settings: Settings, basis: Basis, gallery: Gallery) -> Metric:
     features = settings.features.load()
-    if settings.features.neural and basis.space.weight < features.least_faces:
+    untaught = settings.features.neural and basis.space.weight < features.least_faces
+    method = method_named(settings.method)
+    if untaught and not method.uses_gallery:
         return Metric.plain(features.width)
+    if settings.method != DEFAULT_METHOD:
+        people = [rows_of(settings.features, samples) for samples in _training_samples(gallery) if method.uses_gallery]
+        labels = np.repeat(np.arange(len(people)), [len(rows) for rows in people]).astype(np.intp)
+        rows = np.concatenate([np.zeros((0, features.width), np.float32), *people])
+        training = Training(basis, settings.components, rows, labels)
+        return method.network_metric(training) if untaught else method.metric(training)
     separations = None
     if len(basis.unmixing):
         varied = islice((person for person in gallery if len(person.samples) > 1), CACHED_PEOPLE)
         separations = separations_of(basis, [rows_of(settings.features, person.samples) for person in varied])
     return fit_metric(basis, settings.components, separations)
+
+
+def _training_samples(gallery: Gallery) -> list[tuple[bytes, ...]]:
+    """Those of the first people who have several, so that enrolling into a large gallery refits nothing."""
+    people = sorted(gallery, key=lambda person: len(person.samples) < 2)[:CACHED_PEOPLE]
+    return [person.samples[: TRAINING_ROWS // len(people)] for person in people]
 
 
 def _matcher(
@@ -108,7 +161,7 @@ def _matcher(
     known: dict[tuple[bytes, ...], tuple[np.ndarray, float]],
     progress: Progress | None,
 ) -> Matcher:
-    templates = np.empty((len(gallery), len(metric.mean)), np.int8)
+    templates = np.empty((len(gallery), embedding_width(metric, settings.features.load().width)), np.int8)
     agreements = np.empty(len(gallery), np.float32)
     for index, person in enumerate(gallery):
         summary = known.get(person.samples) or summary_of(metric.embed(rows_of(settings.features, person.samples)))

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from streamfaces.method_names import DEFAULT_METHOD, METHOD_TITLES
+
 Decorator = Callable[[Any], Any]
 
 
@@ -72,5 +74,10 @@ settings_options = together(
     ),
     click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had."),
     click.option("--starter", type=FILE, metavar="MODEL", help="Begin with this model's basis."),
-    click.option("--method", metavar="NAME", help="The subspace method; ica by default. `evaluate --help` lists them."),
+    click.option(
+        "--method",
+        type=click.Choice(list(METHOD_TITLES), case_sensitive=False),
+        metavar="NAME",
+        help=f"The subspace method; {DEFAULT_METHOD} by default. `evaluate --help` lists them.",
+    ),
 )

@@ -10,9 +10,12 @@ from streamfaces.detection.finder import DETECTORS
 from streamfaces.features import FeatureChoice
 from streamfaces.gallery import Gallery, Person, clean_name
 from streamfaces.matching.matcher import Matcher
+from streamfaces.matching.methods import method_named
 from streamfaces.matching.metric import Metric
+from streamfaces.matching.variants import embedding_width
 from streamfaces.model import Model, Settings
 from streamfaces.storage.arrays import Arrays, json_array, json_value, under, within
+from streamfaces.storage.method_arrays import variant_arrays, variant_from
 from streamfaces.subspace.pca import Eigenspace
 
 
@@ -26,6 +29,7 @@ def model_arrays(model: Model) -> Arrays:
         "matcher/mean": metric.mean,
         "matcher/directions": metric.directions.astype(np.float16),
         "matcher/gains": metric.gains,
+        **under("method", variant_arrays(metric)),
         "matcher/templates": matcher.templates,
         "matcher/agreements": matcher.agreements,
     }
@@ -38,9 +42,11 @@ def model_from(arrays: Arrays) -> Model:
     settings = Settings(**stored | {"features": FeatureChoice(**stored["features"]), "framing": framing})
     basis, gallery = basis_from(within(arrays, "basis")), gallery_from(within(arrays, "gallery"))
     facts, width = json_value(arrays["matcher/facts"]), len(basis.space.mean)
-    gains = _floats(arrays, "matcher/gains", -1)
-    directions = _floats(arrays, "matcher/directions", len(gains), width)
-    metric = Metric(_floats(arrays, "matcher/mean", width), directions, gains, float(facts["noise"]))
+    method_named(settings.method)
+    mean, gains = _floats(arrays, "matcher/mean", -1), _floats(arrays, "matcher/gains", -1)
+    directions = _floats(arrays, "matcher/directions", len(gains), len(mean))
+    metric = variant_from(within(arrays, "method"), Metric(mean, directions, gains, float(facts["noise"])))
+    width = embedding_width(metric, width)
     templates = arrays["matcher/templates"]
     if templates.shape != (len(gallery), width) or settings.detector not in DETECTORS or settings.components < 1:
         raise ValueError("its settings, gallery and templates disagree")
