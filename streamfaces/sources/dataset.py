@@ -3,9 +3,11 @@
 import math
 import os
 from collections.abc import Generator
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -31,6 +33,7 @@ from streamfaces.sources.dataset_storage import RowStorage
 from streamfaces.sources.pixels import ValueRange, guess_value_range, to_uint8
 
 DEFAULT_MEMORY = 256 * 2**20
+SAMPLE_BLOCK_BYTES = 2**22
 CONVERSION_BYTES = 2**20  # rows are scaled in pieces that stay in the processor's cache
 
 
@@ -81,10 +84,10 @@ class DatasetReader:
         follow_links: bool = False,
         memory: int = DEFAULT_MEMORY,
     ) -> None:
-        self.path = Path(path)
-        self._memory = memory
-        self._file = LinkedFile(self.path, follow_links)
-        self._warned_of_clipping = False
+        self.path = Path(path).absolute()
+        self._memory, self._follow_links = memory, follow_links
+        self._file = LinkedFile(Path(path), follow_links)
+        self._warned_of = set[str]()  # shared with reopened copies
         try:
             with hdf5_errors(self._file.name):
                 self._open(dataset)
@@ -137,6 +140,23 @@ class DatasetReader:
                 return pictures[0].shape
         raise SourceError(f"{self.name}: its rows are not picture files. Pictures are stored as {LAYOUTS}.")
 
+    def reopened(self, memory: int | None = None) -> Self:
+        """Another reader that need not study the dataset again. Works when closed, and in another process."""
+        other = copy(self)
+        other._memory = memory or self._memory
+        other._file = LinkedFile(self.path, self._follow_links)
+        with hdf5_errors(self.name):
+            other._storage = self._storage.reopened(find_dataset(other._file, self.dataset), other._memory // 2)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_file"}
+
+    @property
+    def files(self) -> list[Path]:
+        """The file and those that it has led to."""
+        return sorted(self._file.paths)
+
     def __len__(self) -> int:
         """The number of rows, up to the last one that was written."""
         return self._storage.length
@@ -177,8 +197,8 @@ class DatasetReader:
             usable[piece] &= np.isfinite(least) & np.isfinite(most)
             scaled[piece] = to_uint8(rows[piece], self.value_range)
             outside = usable[piece] & ((most > 2.0 * white - black) | (least < 2.0 * black - white))
-            if outside.any() and not self._warned_of_clipping:
-                self._warned_of_clipping = True
+            if outside.any() and "clipping" not in self._warned_of:
+                self._warned_of.add("clipping")
                 log.warning(
                     "%s: row %d has values far outside the %g to %g of the other rows, and is clipped. "
                     "To set the range, give the dataset an attribute `value_range`.",
@@ -206,6 +226,13 @@ class DatasetReader:
         end = len(self) if stop is None else min(stop, len(self))
         firsts = range(start - start % size, end if start < end else 0, size)
         return read_ahead((self.read(max(first, start), min(first + size, end)) for first in firsts), depth=1)
+
+    def sample(self, rows: int) -> Generator[Block, None, None]:
+        """About so many rows from across the dataset, the same ones at every opening."""
+        step = max(1, SAMPLE_BLOCK_BYTES // math.prod(self.picture_shape))
+        for start, stop in self._storage.sample_ranges(-(-rows // self._storage.sample_places)):
+            with suppress(SourceError):  # damage is reported when its rows are asked for
+                yield from (self.read(first, min(first + step, stop)) for first in range(start, stop, step))
 
     def labels(self, dataset: str, start: int = 0, stop: int | None = None) -> list[str]:
         """The labels of a range of rows as text, from another dataset of the same file."""

@@ -66,6 +66,7 @@ class LinkedFile:
         self._follow_links = follow_links
         self._folders = (path.absolute().parent.resolve(), path.resolve().parent)
         self._files = {path.absolute(): self.root}
+        self.paths = {path.absolute()}  # with those of external storage
 
     def close(self) -> None:
         for file in self._files.values():
@@ -140,6 +141,7 @@ class LinkedFile:
             raise SourceError(
                 f"{self.name}: its data lies in {printable(filename)}, which is missing. Put that file back."
             )
+        self.paths.add(path)
         return path
 
 

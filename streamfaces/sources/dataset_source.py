@@ -14,22 +14,15 @@ class DatasetSource(Source):
     """A dataset played as a video. A frame's index is its row."""
 
     def __init__(self, path: Path, dataset: str | None = None, *, follow_links: bool = False) -> None:
-        reader = DatasetReader(path, dataset, follow_links=follow_links)
-        super().__init__(reader.name, length=len(reader), fps=reader.fps or DEFAULT_FPS)
-        self.path = path
-        self.dataset = reader.dataset
-        self.follow_links = follow_links
-        self._unused_reader: DatasetReader | None = reader
-
-    def close(self) -> None:
-        super().close()
-        self._unused_reader = None
+        with DatasetReader(path, dataset, follow_links=follow_links) as reader:
+            super().__init__(reader.name, length=len(reader), fps=reader.fps or DEFAULT_FPS)
+        self.path, self.dataset, self.follow_links = path, reader.dataset, follow_links
+        self.reader = reader  # closed; `reopened` gives one to read with
 
     def _frames(self) -> Generator[Frame, None, None]:
         assert self.fps
         self.damaged = 0
-        unused, self._unused_reader = self._unused_reader, None
-        with unused or DatasetReader(self.path, self.dataset, follow_links=self.follow_links) as reader:
+        with self.reader.reopened() as reader:
             rows = max(1, BLOCK_PIXELS // (reader.picture_shape[0] * reader.picture_shape[1]))
             for block in reader.blocks(rows=rows):
                 self.damaged += block.skipped

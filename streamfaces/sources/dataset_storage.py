@@ -3,7 +3,9 @@
 import math
 import os
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -39,6 +41,15 @@ class RowStorage:
         self.row_bytes = row_bytes(dataset)
         self.chunk_rows = dataset.chunks[0] if dataset.chunks else 1
         self.data, self.cache_bytes = _reopen(dataset, cache_limit)
+        self.sample_places = min(SAMPLE_PLACES, max(3, SAMPLE_UNPACKED_BYTES // (self.chunk_rows * self.row_bytes)))
+
+    def reopened(self, dataset: h5py.Dataset, cache_limit: int) -> Self:
+        other = copy(self)
+        other.data, other.cache_bytes = _reopen(dataset, cache_limit)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "data"}
 
     def written(self, start: int, stop: int) -> np.ndarray:
         """For each row of a range, whether it was written."""
@@ -72,14 +83,16 @@ class RowStorage:
                 return first, min(first + self.chunk_rows, self.length)
         return start, stop
 
+    def sample_ranges(self, size: int) -> list[tuple[int, int]]:
+        """Ranges of up to `size` rows at even distances."""
+        size = max(1, min(size, -(-self.length // self.sample_places)))
+        starts = np.linspace(self.first_row, max(self.first_row, self.length - size), self.sample_places)
+        return [(start, min(start + size, self.length)) for start in np.unique(starts.astype(np.int64)).tolist()]
+
     def sample(self) -> np.ndarray:
         """Rows from across the dataset, the same ones at every opening."""
-        places = min(SAMPLE_PLACES, max(3, SAMPLE_UNPACKED_BYTES // (self.chunk_rows * self.row_bytes)))
-        size = max(1, min(SAMPLE_BYTES_PER_PLACE // self.row_bytes, -(-self.length // places)))
-        starts = np.linspace(self.first_row, max(self.first_row, self.length - size), places).astype(np.int64)
         pieces = []
-        for start in np.unique(starts).tolist():
-            stop = min(start + size, self.length)
+        for start, stop in self.sample_ranges(SAMPLE_BYTES_PER_PLACE // self.row_bytes):
             with suppress(*HDF5_ERRORS):  # damage is reported when its rows are asked for
                 pieces.append(self._read(start, stop)[self.written(start, stop)])
         return np.concatenate(pieces) if pieces else self.read(self.first_row, self.first_row + 1)

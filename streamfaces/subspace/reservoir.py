@@ -6,21 +6,31 @@ were cut into blocks, or on which worker saw them. Offering a row twice changes 
 
 import numpy as np
 
+HIGHEST_KEY = 2**64 - 1
+
 
 class Reservoir:
     """Changes in place, because copying a large sample for every block would cost more than the PCA.
 
-    `Reservoir(capacity, seed).absorb(*other.state())` restores a checkpoint; `absorb` also merges.
+    `Reservoir(capacity, seed).absorb(*other.state())` restores a checkpoint; `absorb` also merges. One that will be
+    merged into another can take that one's `bar`, and so holds no row that is certain to lose. `narrow` keeps
+    single-precision rows in half precision.
     """
 
-    def __init__(self, capacity: int, seed: int = 0) -> None:
+    def __init__(self, capacity: int, seed: int = 0, bar: int = HIGHEST_KEY, narrow: bool = False) -> None:
         self.capacity = capacity
         self.seed = seed
+        self._first_bar, self._narrow = bar, narrow
         self._keys = np.zeros(0, np.uint64)
         self._rows = np.zeros((0, 0), np.uint8)
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    @property
+    def bar(self) -> int:
+        """The highest key that may still get in."""
+        return int(self._keys.max(initial=0)) if len(self) == self.capacity else self._first_bar
 
     def add(self, rows: np.ndarray, numbers: int | np.ndarray, *, stream: int = 0) -> None:
         """Offer rows, given each one's number or the first of consecutive numbers.
@@ -35,8 +45,7 @@ class Reservoir:
     def absorb(self, keys: np.ndarray, rows: np.ndarray) -> None:
         """Take in the state of a reservoir with the same seed."""
         held = len(self)
-        bar = self._keys.max(initial=0) if held == self.capacity else np.iinfo(np.uint64).max
-        offered = np.flatnonzero(keys <= bar)
+        offered = np.flatnonzero(keys <= self.bar)
         if not len(offered):
             return
         if len(offered) > self.capacity:
@@ -46,6 +55,8 @@ class Reservoir:
         free = np.ones(len(winners), bool)
         free[winners[winners < held]] = False
         dtype = np.result_type(self._rows, rows) if held else rows.dtype
+        if self._narrow and dtype == np.float32:
+            dtype = np.dtype(np.float16)
         if len(self._rows) < self.capacity or dtype != self._rows.dtype:
             # Pages of an empty array cost no memory until they are written.
             storage = np.empty((self.capacity, *rows.shape[1:]), dtype)

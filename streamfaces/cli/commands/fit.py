@@ -1,0 +1,137 @@
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamfaces.cli.console import counted, progress, say, show
+from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument, settings_options
+from streamfaces.cli.outputs import STANDARD_OUTPUT, warn_if_unready
+from streamfaces.errors import StorageError
+
+if TYPE_CHECKING:
+    from streamfaces.fitting.faces import Tally
+    from streamfaces.model import Progress
+
+
+class Size(click.ParamType):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", str(value).strip().lower())
+        size = int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else 0
+        if size < 2**20:
+            self.fail(f"{value} is not a size of at least 1M. Write it like 500M or 4G.", param, ctx)
+        return size
+
+
+memory_option = click.option(
+    "--memory",
+    type=Size(),
+    default="384M",
+    show_default=True,
+    help="For blocks and caches, beside the program itself. More lets more cores work.",
+)
+
+
+@click.command()
+@model_argument
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--components", type=click.IntRange(1), metavar="K", help="The size of a new model's basis.")
+@click.option("--ica", type=click.IntRange(0), metavar="N", help="Independent components; 0 leaves the stage out.")
+@click.option("--labels", metavar="DATASET", help="Also enrol the people that this dataset of the file names.")
+@click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted fit.")
+@memory_option
+@click.option("--passes", type=click.IntRange(1), default=1, metavar="N", help="Three come close to exact PCA.")
+@click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help="Start a local Dask cluster.")
+@click.option("--scheduler", metavar="ADDRESS", help="Join a Dask cluster whose workers see the same files.")
+@cropped_option
+@follow_links_option
+@settings_options
+def fit(
+    model: Path,
+    sources: tuple[str, ...],
+    labels: str | None,
+    resume: bool,
+    memory: int,
+    passes: int,
+    workers: int | None,
+    scheduler: str | None,
+    cropped: bool | None,
+    follow_links: bool,
+    **settings: Any,
+) -> None:
+    """Learn a basis from datasets, folders or videos of any size.
+
+    MODEL is created if it is absent, from nothing unless --starter is given. Otherwise it is continued with
+    the faces that it has not seen.
+    """
+    if workers and scheduler:
+        raise click.UsageError("Give --workers for a local cluster or --scheduler for an existing one, not both.")
+    from streamfaces.cluster import dask_cluster
+    from streamfaces.fitting import fit as fitting
+    from streamfaces.recognizer import Recognizer
+
+    began = time.monotonic()
+    recognizer = Recognizer.open(model, from_nothing=True, **settings)
+    options = fitting.Options(cropped, follow_links, labels, resume, memory, passes)
+    cluster = dask_cluster(workers, scheduler) if workers or scheduler else None
+    outcome = fitting.fit(recognizer.keeper, sources, options, cluster=cluster, stage=_stage)
+    _say_what_was_left_out(outcome.tally)
+    facts = recognizer.info()
+    if outcome.tally.faces:
+        show(f"Learned from {counted(outcome.tally.faces, 'face')} in {time.monotonic() - began:.1f} s.")
+    if outcome.enrolled:
+        show(f"Enrolled {counted(outcome.enrolled, 'person', 'people')}.")
+    show(
+        f"{model}: {counted(facts['faces_seen'], 'face')} seen, {counted(facts['components'], 'component')}, "
+        f"{facts['variance_explained']:.1%} of the variance explained."
+    )
+    warn_if_unready(recognizer.model)
+
+
+@click.command()
+@model_argument
+@click.argument("source")
+@click.argument("output", metavar="OUT.h5", type=FILE)
+@click.option("--ica", is_flag=True, help="Write the independent components in place of the principal ones.")
+@click.option("--overwrite", "--force", is_flag=True, help="Replace OUT.h5 if it exists.")
+@memory_option
+@cropped_option
+@follow_links_option
+def transform(model: Path, source: str, output: Path, **options: Any) -> None:
+    """Write each face's coefficients to an HDF5 file.
+
+    The dataset `coefficients` has a row per face, and `rows` says where in SOURCE each came from.
+    """
+    from streamfaces.fitting import transform as transforming
+    from streamfaces.storage.model_file import load_model
+
+    if output == STANDARD_OUTPUT:
+        raise click.UsageError("HDF5 cannot be written to standard output. Name a file.")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in (model, Path(source))):
+        raise click.UsageError(f"{output} is given twice, so one use would overwrite the other. Choose another.")
+    loaded = load_model(model)
+    if not loaded.basis.space.rank:
+        raise StorageError(f"{model} has no basis yet. Run `streamfaces fit` first.")
+    if options["ica"] and not len(loaded.basis.unmixing):
+        raise StorageError(f"{model} has no independent components. Leave --ica out, or fit a model with --ica N.")
+    tally = transforming.transform(loaded, source, output, stage=_stage, **options)
+    _say_what_was_left_out(tally)
+    show(f"{output}: the coefficients of {counted(tally.faces, 'face')}.")
+
+
+@contextmanager
+def _stage(total: int, unit: str, done: int) -> Iterator["Progress"]:
+    with progress(total or None, unit, initial=done, smoothing=0, unit_scale=True) as bar:
+        yield bar.update
+
+
+def _say_what_was_left_out(tally: "Tally") -> None:
+    if tally.skipped:
+        say(f"Skipped {counted(tally.skipped, 'row or file', 'rows or files')}: not finite, or no readable picture.")
+    if tally.poor:
+        say(f"Left out {counted(tally.poor, 'face')} of poor quality.")

@@ -1,0 +1,1 @@
+"""Learning a basis from inputs of any size, and writing their coefficients."""

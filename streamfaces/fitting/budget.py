@@ -1,0 +1,43 @@
+"""How a memory allowance is spent. Sizes never depend on the number of cores, so neither do results."""
+
+import os
+from dataclasses import dataclass
+
+from streamfaces.model import Settings
+
+DEFAULT_MEMORY = 384 * 2**20
+BLOCK_ROWS = (128, 8192)
+BLOCKS_PER_PIECE = 4
+SAMPLE_BYTES = 32 * 2**20
+
+
+def row_type(settings: Settings) -> str:
+    return "uint8" if settings.features.name == "pixels" else "float32"
+
+
+@dataclass(frozen=True)
+class Budget:
+    block: int  # faces in one update of the eigenspace
+    threads: int
+    sample: int  # faces kept for ICA
+
+    @classmethod
+    def of(cls, memory: int, settings: Settings) -> "Budget":
+        width = settings.features.load().width
+        row = width * (1 if row_type(settings) == "uint8" else 4)
+        block = min(max(2 ** (memory // 6 // row).bit_length() // 2, BLOCK_ROWS[0]), BLOCK_ROWS[1])
+        # A thread holds its block, pictures and other working space, and several copies of the basis.
+        thread = 2 * block * row + 32 * settings.components * width
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        sample = min(max(4096, 128 * settings.ica), SAMPLE_BYTES // min(row, 2 * width)) if settings.ica else 0
+        return cls(block, max(1, min(cores, memory // thread)), max(sample, 4 * settings.ica))
+
+    @property
+    def piece(self) -> int:
+        """The rows that a thread or worker takes at a time."""
+        return BLOCKS_PER_PIECE * self.block
+
+
+def reading_share(memory: int) -> int:
+    """For the chunk cache and one thread's pictures."""
+    return memory // 3
