@@ -4,7 +4,12 @@ import csv
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+import h5py
+import numpy as np
+
 from benchmarks.common import data_folder
+from streamfaces.sources.pictures import read_picture
 
 People = dict[str, list[Path]]
 
@@ -34,3 +39,48 @@ def signers() -> People:
         for row in csv.DictReader(file):
             people.setdefault(row["person"], []).append(folder / row["clip"])
     return people
+
+
+@dataclass(frozen=True)
+class Photo:
+    person: str
+    role: str  # "enrol", "probe" or "stranger"
+    image: np.ndarray
+
+
+def _photo(person: str, enrolled: bool, path: Path) -> Photo:
+    return Photo(person, "enrol" if enrolled else "probe", read_picture(path))
+
+
+def orl() -> list[Photo]:
+    folder = data_folder() / "orl"
+    return [_photo(f"s{n}", k <= 5, folder / f"s{n}" / f"{k}.pgm") for n in range(1, 41) for k in range(1, 11)]
+
+
+def london() -> list[Photo]:
+    paths = sorted((data_folder() / "london").glob("*/*.jpg"))
+    return [_photo(path.parent.name, path.stem == "neutral", path) for path in paths]
+
+
+def yale() -> list[Photo]:
+    """Without the nine probes that duplicate an enrolled photo."""
+    paths = sorted((data_folder() / "yale").glob("subject*"))
+    photos = [_photo(path.stem, path.suffix in (".normal", ".happy"), path) for path in paths]
+    enrolled = {photo.image.tobytes() for photo in photos if photo.role == "enrol"}
+    return [photo for photo in photos if photo.role == "enrol" or photo.image.tobytes() not in enrolled]
+
+
+def yale_b() -> list[Photo]:
+    with h5py.File(data_folder() / "yaleb.h5") as file:
+        rows = zip(file["labels"][:], file["light_angle"][:], file["images"][:], strict=True)
+    return [
+        Photo(str(label), "enrol" if angle <= 12 else "probe", cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
+        for label, angle, image in rows
+    ]
+
+
+def lfw() -> list[Photo]:
+    split = lfw_split()
+    known = [_photo(name, k < 5, path) for name, paths in split.enrolled.items() for k, path in enumerate(paths[:15])]
+    strangers = [(name, path) for name, paths in split.strangers.items() for path in paths]
+    return known + [Photo(name, "stranger", read_picture(path)) for name, path in strangers]

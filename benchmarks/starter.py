@@ -16,7 +16,7 @@ from streamfaces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE
 from streamfaces.detection.cutting import cut_cropped, cut_detected
 from streamfaces.detection.finder import Finder
 from streamfaces.detection.geometry import TEMPLATE, Detection, moved, similarity, warp
-from streamfaces.detection.landmarks import VIEWS, guess_for_cropped
+from streamfaces.detection.landmarks import VIEWS, guess_for_cropped, mirrored
 from streamfaces.detection.yunet import YuNet
 from streamfaces.features.classical import Gabor
 from streamfaces.starter import STARTER_WEIGHT
@@ -119,7 +119,7 @@ def _example(
     upright = similarity(landmarks, TEMPLATE + MARGIN)
     image, truth = warp(image, upright, CANVAS), moved(landmarks, upright)
     if random.random() < 0.5:
-        image, truth = image[:, ::-1], (truth * (-1, 1) + (CANVAS - 1, 0))[[1, 0, 2, 4, 3]]
+        image, truth = image[:, ::-1], mirrored(truth, CANVAS)
     if random.random() < 0.25:
         lit = image * shadings[random.integers(len(shadings))] * random.uniform(0.3, 1.2)
         image = (lit + random.normal(random.uniform(0, 8), random.uniform(0, 1.5), lit.shape)).clip(0, 255)

@@ -19,7 +19,7 @@ from streamfaces.tracking import Track
 
 LOST_AFTER = 1.0  # seconds without the detector's word
 # One face in two successive frames has a higher cosine than this, and two people a lower one.
-CONTINUITY = 0.45
+CONTINUITY = 0.37  # plus twice the metric's noise
 # A face this near to its threshold may be the enrolled person on a bad day.
 RESEMBLANCE = 0.6
 LESSON_EVERY = 3  # good frames
@@ -115,15 +115,17 @@ class Engine:
                 sightings.remove(seen)
                 track.detected_at = frame.time
                 pairs.append((track, seen))
-        pairs += [(self._begin(seen, frame), seen) for seen in sightings]
+        # A hand can hide a face from the detector or mislead it, while the landmarks still hold on.
         for track in free:
-            if not is_new(track.detection, [seen.detection for seen in sightings]):
-                self.tracks.remove(track)  # someone else has its place
-            elif is_new(face := Finder.followed(image, track.detection), found):
-                seen = self._detected(image, face)
-                if self._continues(track, seen):
-                    found.append(face)
-                    pairs.append((track, seen))
+            face = Finder.followed(image, track.detection)
+            usurpers = [seen for seen in sightings if not is_new(track.detection, [seen.detection])]
+            held = self._detected(image, face) if is_new(face, [seen.detection for _, seen in pairs]) else None
+            if held and self._continues(track, held):
+                pairs.append((track, held))
+                sightings = [seen for seen in sightings if is_new(face, [seen.detection])]
+            elif usurpers:
+                self.tracks.remove(track)
+        pairs += [(self._begin(seen, frame), seen) for seen in sightings]
         return sorted(pairs, key=lambda pair: pair[0].number)
 
     def _just_lost(self, found: int) -> bool:
@@ -133,7 +135,7 @@ class Engine:
 
     @property
     def _continuity(self) -> float:
-        return CONTINUITY + 2 * self.model.matcher.metric.noise - 0.04
+        return CONTINUITY + 2 * self.model.matcher.metric.noise
 
     def _continues(self, track: Track, seen: Sighting) -> bool:
         return float(track.embedding @ seen.embedding) >= self._continuity

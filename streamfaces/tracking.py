@@ -7,9 +7,11 @@ import numpy as np
 from streamfaces.detection.geometry import Detection
 from streamfaces.matching.matcher import Candidate
 
-VOTES = 30
+VOTES = 60  # good frames remembered
+# A person's vote is their best mean score over this many frames in a row, so a name outlasts a turn of the head.
+STRETCH = 8
 # A frame that scores below this share of the track's vote may show someone else, and gets no name.
-SUPPORT = 0.35
+SUPPORT = 0.3
 
 
 @dataclass(eq=False)
@@ -32,8 +34,12 @@ class Track:
         return tuple(vote.get(name, 0.0) for vote in self.votes)
 
     def verdict(self, closest: tuple[Candidate, ...]) -> tuple[Candidate, bool]:
-        """The person with the best mean vote, and whether the present frame bears that out."""
-        means = [sum(self.scores_for(person.name)) / len(self.votes) for person in closest]
-        mean, person = max(zip(means, closest, strict=True), key=lambda pair: pair[0])
+        """The person with the best vote, and whether the present frame bears that out."""
+        scores = np.array([self.scores_for(person.name) for person in closest])
+        stretch = min(STRETCH, len(self.votes))
+        sums = scores.cumsum(axis=1)
+        sums[:, stretch:] -= sums[:, :-stretch].copy()
+        means = sums[:, stretch - 1 :].max(axis=1) / stretch
+        mean, person = float(means.max()), closest[means.argmax()]
         contested = closest[0] is not person and closest[0].score >= closest[0].threshold
         return person._replace(score=mean), person.score >= SUPPORT * mean and not contested

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from streamfaces.detection.geometry import TEMPLATE, Box, Detection, chained, moved, similarity, warp
-from streamfaces.detection.landmarks import FROM_A_BOX, guess_for_cropped, refine
+from streamfaces.detection.landmarks import of_cropped
 from streamfaces.detection.quality import flaw_of_crop, flaw_of_pose
 from streamfaces.features.base import CROP_SIDE, WINDOW
 
@@ -46,7 +46,7 @@ def cut_cropped(image: np.ndarray, framing: Framing) -> Cutout:
 
 def alignment_of(picture: np.ndarray) -> np.ndarray:
     """The transform from a ready-cut picture to the template's crop."""
-    return similarity(refine(picture, guess_for_cropped(*picture.shape[:2]), FROM_A_BOX), TEMPLATE)
+    return similarity(of_cropped(picture), TEMPLATE)
 
 
 def filling_window(height: int, width: int) -> np.ndarray:

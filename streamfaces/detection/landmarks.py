@@ -47,6 +47,17 @@ def refine(image: np.ndarray, guess: np.ndarray, stages: Sequence[int]) -> np.nd
     return guess
 
 
+def of_cropped(picture: np.ndarray) -> np.ndarray:
+    """The landmarks of a ready-cut face. Nothing says where they are, so its mirror image is asked too."""
+    guess, stages = guess_for_cropped(*picture.shape[:2]), (0, 1, 1, 2, 2, 3, 3)
+    flipped = mirrored(refine(cv2.flip(picture, 1), guess, stages), picture.shape[1])
+    return (refine(picture, guess, stages) + flipped) / 2
+
+
+def mirrored(landmarks: np.ndarray, width: int) -> np.ndarray:
+    return (landmarks * (-1, 1) + (width - 1, 0))[[1, 0, 2, 4, 3]]
+
+
 def guess_for_cropped(height: int, width: int) -> np.ndarray:
     return (TEMPLATE - (55.5, 64)) * np.sqrt(height * width) / 92 + (width / 2, height / 2)
 

@@ -36,18 +36,22 @@ class Matcher:
         if not self.names:
             return ()
         if self.templates.size <= EXHAUSTIVE_VALUES or len(self.names) <= SHORTLIST:
-            people, scores = np.arange(len(self.names)), self._unit_templates @ embedding
+            people, scores = np.arange(len(self.names)), self.unit_templates @ embedding
         else:
             people = np.argpartition(estimated_cosines(self._sketches, sketch(embedding)), -SHORTLIST)[-SHORTLIST:]
             templates = self.templates[people].astype(np.float32)
             scores = templates @ embedding / np.sqrt(np.vecdot(templates, templates) + 1e-20)
-        means, deviations = self._stranger_scores
-        margin = deviations_for(wrong_names, len(self.names))
+        thresholds = self.thresholds(wrong_names)
         order = np.argsort(-scores)[:CANDIDATES]
         return tuple(
-            Candidate(self.names[person], score, float(means[person] + margin * deviations[person]))
+            Candidate(self.names[person], score, float(thresholds[person]))
             for person, score in zip(people[order].tolist(), scores[order].tolist(), strict=True)
         )
+
+    def thresholds(self, wrong_names: float) -> np.ndarray:
+        """The score that each person needs, if this share of strangers may get a name."""
+        means, deviations = self._stranger_scores
+        return means + deviations_for(wrong_names, len(self.names)) * deviations
 
     def warmed(self) -> "Matcher":
         """Builds the tables now, so that the next frame need not."""
@@ -55,7 +59,7 @@ class Matcher:
         return self
 
     @cached_property
-    def _unit_templates(self) -> np.ndarray:
+    def unit_templates(self) -> np.ndarray:
         return unit(self.templates.astype(np.float32))
 
     @cached_property

@@ -13,19 +13,24 @@ import numpy as np
 from streamfaces.errors import StreamfacesError
 
 DEFAULT_WRONG_NAMES = 0.005
-# The cosine between the lasting parts of two people in one room.
-ROOM_MEAN, ROOM_SPREAD = 0.2, 0.09
+# The cosine between the lasting parts of two people in one room. What they share weighs more in an embedding
+# of few dimensions, so its mean grows with the metric's noise.
+ROOM_MEAN, ROOM_MEAN_PER_NOISE, ROOM_SPREAD = 0.13, 2.7, 0.09
 # Any one sample may be a clean photo from the stranger's own room, whatever the others look like.
-ONE_PHOTO_AGREEMENT = 0.6
-MOST_AGREEMENT = 0.8
+ONE_PHOTO_AGREEMENT = 0.7
+MOST_AGREEMENT = 0.8  # near-identical frames say nothing more about strangers
 PEOPLE_COMPARED = 256
 
 
 def agreement_of(embeddings: np.ndarray) -> float:
-    """The mean cosine between a person's samples, as far as it can be trusted."""
-    count, total = len(embeddings), embeddings.sum(axis=0)
-    measured = (float(total @ total) - count) / max(count * (count - 1), 1)
-    return min(max(measured, ONE_PHOTO_AGREEMENT / count**0.9), MOST_AGREEMENT)
+    """The cosine between a person's samples, as far as it can be trusted.
+
+    The mean alone would take a clean clip with a moving head for noisy, so each sample's closest counts half.
+    """
+    count = len(embeddings)
+    others = (embeddings @ embeddings.T)[~np.eye(count, dtype=bool)].reshape(count, count - 1)
+    measured = float(others.mean() + others.max(axis=1).mean()) / 2 if count > 1 else 0.0
+    return min(max(measured, ONE_PHOTO_AGREEMENT / count), MOST_AGREEMENT)
 
 
 def stranger_scores(
@@ -36,7 +41,7 @@ def stranger_scores(
     `templates` are those of the first people. If they are more alike than usual, so will strangers be.
     """
     reliabilities = counts * agreements / (1 + (counts - 1) * agreements)
-    mean, spread = ROOM_MEAN, ROOM_SPREAD
+    mean, spread = ROOM_MEAN + ROOM_MEAN_PER_NOISE * noise, ROOM_SPREAD
     if len(templates) >= 4:
         first, second = np.triu_indices(len(templates), 1)
         dilution = np.sqrt(reliabilities[first] * reliabilities[second])

@@ -1,0 +1,95 @@
+"""A set of photos put through the product once, so that many galleries can be tried on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from benchmarks.protocols import Photo
+from streamfaces import Recognizer
+from streamfaces.enrolment.harvest import dominant_face
+from streamfaces.gallery import Gallery
+from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.model import Model
+
+GALLERY_SIZES = (1, 2, 4, 10)
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Model  # with everyone enrolled
+    people: np.ndarray  # for each photo
+    roles: np.ndarray
+    crops: np.ndarray  # black where no face was found
+    found: np.ndarray
+    good: np.ndarray  # passed the quality gate
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, photos: list[Photo]) -> "Trial":
+        recognizer, enrolled = Recognizer(model), {}
+        for photo in photos:
+            if photo.role == "enrol":
+                enrolled.setdefault(photo.person, []).append(photo.image)
+        recognizer.enroll_many(enrolled)
+        faces = [_subject(result) for result in recognizer.identify(photo.image for photo in photos)]
+        crops = np.array([face.crop if face else np.zeros((112, 112, 3), np.uint8) for face in faces])
+        people, roles = np.array([[photo.person, photo.role] for photo in photos]).T
+        found, good = np.array([[face is not None, face is not None and not face.flaw] for face in faces]).T
+        return cls(recognizer.model, people, roles, crops, found, good, recognizer.model.features(crops))
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(self.people[self.roles == "enrol"].tolist()))
+
+    def under(self, model: Model) -> "Trial":
+        """The same people and photos under another model's basis."""
+        return replace(self, model=Model.build(model.settings, model.basis, self.model.gallery))
+
+    def only(self, names: list[str]) -> "Trial":
+        keep = np.isin(self.people, names)
+        arrays = (self.people, self.roles, self.crops, self.found, self.good, self.rows)
+        return Trial(self._with_gallery(names), *(array[keep] for array in arrays))
+
+    def rank_one(self) -> float:
+        ((right, _),) = self._outcomes(len(self.names), with_strangers=False)
+        return 100 * float(np.mean(right[:, 0] > -np.inf))
+
+    def dir_at_one_percent(self, size: int = 10) -> float:
+        right, strangers = (np.concatenate(part) for part in zip(*self._outcomes(size), strict=True))
+        return 100 * float(np.mean(right[:, 0] > np.quantile(strangers[:, 0], 0.99, method="higher")))
+
+    def at_defaults(self, sizes: tuple[int, ...] = GALLERY_SIZES) -> tuple[float, float]:
+        """Right names and strangers named in percent, as the mean over the sizes of gallery."""
+        rates = []
+        for size in sizes:
+            outcomes = zip(*self._outcomes(size), strict=True)
+            rates.append([100 * np.concatenate(part)[:, 1].mean() for part in outcomes])
+        return tuple(np.mean(rates, axis=0))
+
+    def _with_gallery(self, names: list[str]) -> Model:
+        return self.model.with_gallery(Gallery(tuple(filter(None, map(self.model.gallery.find, names)))))
+
+    def _outcomes(self, size: int, with_strangers: bool = True) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each gallery, rows of (score, named) for its probes and its strangers. A miss scores -inf."""
+        embeddings, names = self.model.matcher.metric.embed(self.rows), self.names
+        for first in range(0, len(names) - size + 1, size):
+            inside = np.isin(self.people, names[first : first + size])
+            matcher = self._with_gallery(names[first : first + size]).matcher
+            scores = embeddings @ matcher.unit_templates.T
+            best = scores.argmax(axis=1) if matcher.names else np.zeros(len(scores), int)
+            score = np.where(self.found, scores.max(axis=1, initial=-np.inf), -np.inf)
+            right = np.array([*matcher.names, ""])[best] == self.people
+            named = self.good & (score >= np.append(matcher.thresholds(DEFAULT_WRONG_NAMES), np.inf)[best])
+            strangers = self.roles == "stranger" if "stranger" in self.roles else ~inside & with_strangers
+            probes = np.column_stack([np.where(right, score, -np.inf), named & right])
+            yield probes[inside & (self.roles == "probe")], np.column_stack([score, named])[strangers]
+
+
+def _subject(result):
+    """The face that the photo is of, also if it is poor or has company."""
+    face = dominant_face(result)
+    if not isinstance(face, str):
+        return face
+    middle = np.array(result.image.shape[1::-1]) / 2
+    return min(result.faces, key=lambda f: np.abs(f.box[:2] + np.array(f.box[2:]) / 2 - middle).sum(), default=None)
