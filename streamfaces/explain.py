@@ -46,7 +46,7 @@ def explanation(model: Model, result: Result, face: Face) -> np.ndarray:
     full = max([*scores, *face.votes, 0.5]) * 1.08
     _write(sheet, "The closest people in this frame. Red marks the score that each needs.", MARGIN, people_top - 12)
     _draw_people(sheet, model, face, people_top, full)
-    title = f"The track's last {len(face.votes)} votes for {face.best}. Their mean (black) is the score."
+    title = f"The track's last {len(face.votes)} votes for {face.best}. Black is the score that they give."
     _write(sheet, title if face.votes else "The track has no votes.", MARGIN, votes_top - 12)
     _draw_votes(sheet, face, votes_top, full)
     return sheet

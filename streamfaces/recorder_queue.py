@@ -46,10 +46,8 @@ class WriteQueue:
     def fail(self, error: Exception) -> None:
         """Stops recording for good, and says so."""
         name = self.series.paths[-1] if self.series.paths else self.series.path
-        message = (
-            f"Recording to {name} has stopped: {_cause(error)}. The {self.series.frames:,} frames so far are kept. "
-            "Free some space or record elsewhere, and start again."
-        )
+        kept = f" The {self.series.frames:,} frames so far are kept." if self.series.frames else ""
+        message = f"Recording to {name} has stopped: {_cause(error)}.{kept} Free some space, or record elsewhere."
         with self._changed:
             self.failure, self._waiting = message, []
             self._changed.notify_all()
@@ -73,7 +71,7 @@ class WriteQueue:
                 self._waiting, self._waiting_bytes = [], 0
                 self._changed.notify_all()
             for start, entries in groupby(items, lambda item: item if isinstance(item, Start) else None):
-                if start:
+                if isinstance(start, Start):
                     self.series.begin(start)
                 else:
                     self.series.append([entry for entry in entries if isinstance(entry, Entry)])

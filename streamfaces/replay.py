@@ -13,8 +13,8 @@ import cv2
 
 from streamfaces.creation import new_model
 from streamfaces.engine import Options
-from streamfaces.errors import StorageError, StreamfacesError
-from streamfaces.model import Model
+from streamfaces.errors import StorageError
+from streamfaces.model import Model, Progress
 from streamfaces.recorder import update_facts
 from streamfaces.results import Face, Result
 from streamfaces.session import Job, Session
@@ -73,7 +73,9 @@ class Replay:
     def __len__(self) -> int:
         return len(self.recording)
 
-    def results(self, start: int = 0, stop: int | None = None) -> Generator[Result, None, None]:
+    def results(
+        self, start: int = 0, stop: int | None = None, progress: Progress | None = None
+    ) -> Generator[Result, None, None]:
         """Runs up to `start` silently, from the nearest state that it has kept."""
         position, stop, _ = slice(start, stop).indices(len(self))
         with single_threaded():
@@ -86,6 +88,8 @@ class Replay:
                 self._approach(position)
                 with closing(self._run(stop)) as run:
                     for at, result in run:
+                        if progress:
+                            progress(1)
                         if at == position:
                             position, self.model = position + 1, self._session.model
                             yield result
@@ -152,8 +156,6 @@ class Replay:
                     if len(self._remembered) > REMEMBERED_FRAMES:
                         self._remembered.popitem(last=False)
                 yield position, result
-            if self._position == positions.start:
-                raise StreamfacesError(f"The replay of {self.recording.name} is closed. Open it again.")
         finally:
             self._readers.discard(reader)
             reader.close()

@@ -1,5 +1,6 @@
 """A recording's frames as a source."""
 
+import io
 from collections.abc import Generator
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 
 from streamfaces.errors import SourceError, StorageError
+from streamfaces.limits import MAX_PICTURE_PIXELS
 from streamfaces.sources.background import read_ahead
 from streamfaces.sources.base import Frame, Source, log
 from streamfaces.sources.recording_file import RecordingFile
@@ -28,26 +30,47 @@ def decoded(picture: bytes) -> np.ndarray:
 def frame_at(file: RecordingFile, position: int, source: str, gap: bool = False) -> Frame:
     row = file.index[position]
     with file.checking(position):
-        image = decoded(file.picture(position))
+        picture = file.picture(position)
+        _check_size(picture)
+        image = decoded(picture)
     return Frame(image, int(row["frame"]), float(row["time"]), source, gap or bool(row["gap"]))
+
+
+def _check_size(picture: bytes) -> None:
+    from PIL import JpegImagePlugin, PngImagePlugin
+
+    kind = PngImagePlugin.PngImageFile if picture.startswith(b"\x89PNG") else JpegImagePlugin.JpegImageFile
+    try:
+        width, height = kind(io.BytesIO(picture)).size
+    except SyntaxError as error:  # Pillow's word for another format
+        raise ValueError(error) from error
+    if width * height > MAX_PICTURE_PIXELS:
+        raise ValueError(f"a picture is past the limit of {MAX_PICTURE_PIXELS:,} pixels")
 
 
 class RecordingSource(Source):
     """Frames keep the numbers and times that they had when they were recorded."""
 
     def __init__(self, path: Path) -> None:
-        with RecordingFile(path) as file:
+        self.path = path
+        with self._opened() as file:
             super().__init__(file.name, length=len(file), fps=file.fps)
-            self.path, self.still, times = path, file.still, file.index["time"]
+            self.still, times = file.still, file.index["time"]
         if not self.fps and len(times) > 1 and (interval := np.median(np.diff(times))) > 0:
             self.fps = float(1 / interval)
+
+    def _opened(self) -> RecordingFile:
+        try:
+            return RecordingFile(self.path)
+        except StorageError as error:
+            raise SourceError(str(error)) from error
 
     def _frames(self) -> Generator[Frame, None, None]:
         return read_ahead(self._decode(), AHEAD_FRAMES)
 
     def _decode(self) -> Generator[Frame, None, None]:
         self.damaged, gap = 0, False
-        with RecordingFile(self.path) as file:
+        with self._opened() as file:
             for position in range(len(file)):
                 gap |= bool(file.index["skipped"][position])
                 try:

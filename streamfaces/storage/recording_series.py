@@ -8,7 +8,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from stat import S_ISREG
 
 from streamfaces.errors import StorageError, StreamfacesError
 from streamfaces.sources.recording_file import RecordingFile, is_recording
@@ -111,27 +113,20 @@ class Series:
         """Deletes the oldest finished files of this series that the retention no longer covers."""
         if not (self.care.keep_size or self.care.keep_time):
             return
-        total, present = coming, self._writer.path if self._writer else None
+        total, newest = coming, self.paths[-1] if self.paths else None
         for part, path in sorted(self._parts().items(), reverse=True):
-            with suppress(FileNotFoundError):
+            # Windows keeps a file that someone is replaying; a later round takes it.
+            with suppress(FileNotFoundError, PermissionError):
                 status = path.lstat()
-                total += status.st_size
-                old = self.care.keep_time and time.time() - status.st_mtime > self.care.keep_time
-                if (old or total > (self.care.keep_size or total)) and path != present and self._is_ours(path, part):
-                    try:
+                if path == newest and self._writer:
+                    total += status.st_size
+                elif S_ISREG(status.st_mode) and _identity(path, status.st_mtime_ns) == (self.path.name, part):
+                    total += status.st_size
+                    old = self.care.keep_time and time.time() - status.st_mtime > self.care.keep_time
+                    if old or (total > (self.care.keep_size or total) and path != newest):
                         path.unlink()
-                    except PermissionError:
-                        continue  # someone is replaying it on Windows; the next round takes it
-                    log.info("Deleted %s, which is past what is to be kept.", path)
-
-    def _is_ours(self, path: Path, part: int) -> bool:
-        """A copy under another name, a link and anything that only has a fitting name are not."""
-        with suppress(StreamfacesError), RecordingFile(path) as file:
-            return (file.about.get("series"), file.about.get("part")) == (
-                self.path.name,
-                part,
-            ) and not path.is_symlink()
-        return False
+                        remove_drafts(path)
+                        log.info("Deleted %s, which is past what is to be kept.", path)
 
     def _check_room(self, size: int) -> None:
         disk = shutil.disk_usage(self.path.parent)
@@ -146,3 +141,11 @@ class Series:
         pattern = re.compile(rf"{re.escape(self.path.stem)}(?:\.([0-9]{{4,9}}))?{re.escape(self.path.suffix)}")
         found = ((pattern.fullmatch(path.name), path) for path in self.path.parent.iterdir())
         return {part: path for match, path in found if match and path == self._path_of(part := int(match[1] or 1))}
+
+
+@lru_cache(maxsize=2**14)
+def _identity(path: Path, modified: int) -> tuple[object, object] | None:
+    """The series and part that a file was recorded as. A fitting name alone is no reason to delete it."""
+    with suppress(StreamfacesError), RecordingFile(path) as file:
+        return file.about.get("series"), file.about.get("part")
+    return None

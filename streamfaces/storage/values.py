@@ -6,7 +6,9 @@ Reading runs no code that the file names.
 
 import sys
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -36,14 +38,14 @@ def value_arrays(value: Any, like: Any = None) -> Arrays:
             arrays[name] = _trimmed(value)
             return {"array": name, **layout}
         kind = type(value)
-        if isinstance(value, tuple) and isinstance(like, tuple) and value == like:
+        if kind is tuple and not any(isinstance(item, np.ndarray) for item in value) and value == like:
             return {"like": True}
         if isinstance(value, dict):
             return {"dict": [[pack(key, None), pack(item, None)] for key, item in value.items()]}
         if isinstance(value, deque):
             return {"deque": [pack(item, None) for item in value], "limit": value.maxlen}
         if kind in CONTAINERS.values():
-            return {"container": kind.__name__, "items": [pack(item, None) for item in value]}
+            return {"container": kind.__name__, "items": list(map(pack, value, _items(like)))}
         packed = {name: pack(getattr(value, name), getattr(like, name, None)) for name in _field_names(value)}
         return {"class": f"{kind.__module__}:{kind.__name__}", "fields": packed}
 
@@ -75,7 +77,7 @@ def value_from(arrays: Arrays, like: Any = None) -> Any:
             case {"deque": items, "limit": limit}:
                 return deque([unpack(item, None) for item in items], limit)
             case {"container": name, "items": items}:
-                return CONTAINERS[name](unpack(item, None) for item in items)
+                return CONTAINERS[name](map(unpack, items, _items(like)))
             case {"class": name, "fields": packed}:
                 values = {field: unpack(item, getattr(like, field, None)) for field, item in packed.items()}
                 return _instance(name, values, like)
@@ -84,6 +86,10 @@ def value_from(arrays: Arrays, like: Any = None) -> Any:
         return node
 
     return unpack(json_value(arrays["tree"]), like)
+
+
+def _items(like: Any) -> Iterator[Any]:
+    return chain(like if isinstance(like, tuple | list) else (), repeat(None))
 
 
 def _field_names(thing: Any) -> list[str]:

@@ -1,0 +1,76 @@
+"""How a replay's results compare with the recorded ones."""
+
+from collections import Counter
+from typing import Any
+
+from streamfaces.detection.finder import SAME_FACE
+from streamfaces.detection.geometry import overlap
+from streamfaces.errors import StreamfacesError
+from streamfaces.replay import Replay
+from streamfaces.results import Result
+
+EXACT = ("track", "box", "name", "best", "flaw")
+CLOSE = ("score", "threshold")
+TOLERANCE = 0.001  # another processor rounds otherwise
+
+Labelled = dict[str, Any]  # a face as in the JSON lines
+
+
+def difference(replay: Replay, position: int, result: Result) -> str | None:
+    """The first way in which the replay of this frame is not what was recorded."""
+    notes = replay.recording.notes(position)
+    if notes.update != (update := replay.updates.get(position)):
+        return f"its learning step ended with {update}, and was recorded with {notes.update}"
+    with replay.recording.checking(position):
+        recorded = notes.faces or []
+        if len(recorded) != len(result.faces):
+            return f"the number of faces is {len(result.faces)}, and was recorded as {len(recorded)}"
+        for then, face in zip(recorded, result.faces, strict=True):
+            now = face.to_dict()
+            for key in (*EXACT, *CLOSE):
+                close = key in CLOSE and None not in (now[key], then[key]) and abs(now[key] - then[key]) <= TOLERANCE
+                if now[key] != then[key] and not close:
+                    return f"the {key} of track {then['track']} is {now[key]!r}, and was recorded as {then[key]!r}"
+    return None
+
+
+def verify(replay: Replay, position: int, result: Result) -> None:
+    if cause := difference(replay, position, result):
+        raise StreamfacesError(
+            f"{replay.recording.name} differs first at frame {result.frame} ({result.time:.2f} s): {cause}. It was "
+            f"made by {replay.recording.about.get('made_by')}, and a replay is exact with the same versions on the "
+            "same kind of processor. `replay --recorded` gives the results as they were."
+        )
+
+
+class Changes:
+    """What another model says where the recorded one said something else. Faces are paired by their boxes."""
+
+    def __init__(self) -> None:
+        self.frames = self.frames_changed = 0
+        self.counts = Counter[tuple[str, str]]()
+        self.first_frames: dict[tuple[str, str], int] = {}
+
+    def add(self, recorded: list[Labelled], result: Result) -> None:
+        others, pairs = [face.to_dict() for face in result.faces], list[tuple[str, str]]()
+        for then in recorded:
+            now = next((face for face in others if overlap(face["box"], then["box"]) >= SAME_FACE), None)
+            others = [face for face in others if face is not now]
+            pairs.append((_label(then), _label(now)))
+        pairs += [(_label(None), _label(face)) for face in others]
+        changed = [pair for pair in pairs if pair[0] != pair[1]]
+        self.frames += 1
+        self.frames_changed += bool(changed)
+        self.counts.update(changed)
+        for pair in changed:
+            self.first_frames.setdefault(pair, result.frame)
+
+    def lines(self) -> list[str]:
+        summary = [f"The names differ from the recorded ones in {self.frames_changed:,} of {self.frames:,} frames."]
+        for (then, now), count in self.counts.most_common():
+            summary.append(f"  {then} -> {now}: {count:,}, first at frame {self.first_frames[then, now]}")
+        return summary
+
+
+def _label(face: Labelled | None) -> str:
+    return "(no face)" if face is None else face["name"] or "(unknown)"
