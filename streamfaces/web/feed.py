@@ -33,6 +33,7 @@ class Feed:
         self.shot: Shot | None = None
         self.waiting: set[Callable[[], object]] = set()  # pages that are ready for the next shot
         self.actions: dict[str, Callable[..., object]] = {}  # what the page may ask for; arguments are annotated
+        self.pictures: dict[str, Callable[..., np.ndarray | None]] = {"portrait": self.portrait}  # from whole numbers
         self._first_model = model
         self._timings: deque[tuple[float, float]] = deque(maxlen=RATE_FRAMES)  # when shown, and the delay
         self.restart_visits([])
@@ -51,7 +52,9 @@ class Feed:
         now, before = time.monotonic(), list(self._visits.present)
         self._timings.append((now, now - shot.result.arrived if shot.result.arrived else 0))
         if self._visits.update(shot.result):
-            self._lately.extendleft(visit for visit in before if visit not in self._visits.present)
+            # A face that only got another name has not left.
+            tracks = {visit.track for visit in self._visits.present}
+            self._lately.extendleft(visit for visit in before if visit.track not in tracks)
         self.shot = shot
         self.wake()
 
@@ -59,9 +62,8 @@ class Feed:
         for wake in list(self.waiting):
             wake()
 
-    def portrait(self, number: int) -> np.ndarray | None:
-        visits = [*self._visits.present, *self._lately]
-        return next((visit.crop for visit in visits if visit.number == number), None)
+    def portrait(self, visit: int) -> np.ndarray | None:
+        return next((known.crop for known in [*self._visits.present, *self._lately] if known.number == visit), None)
 
     def state(self, shot: Shot) -> dict[str, Any]:
         """All that the page shows beside the picture."""

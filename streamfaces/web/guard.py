@@ -47,7 +47,7 @@ async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 async def arguments_for(action: Callable[..., object], request: web.Request) -> dict[str, Any]:
     """The request's JSON object, if it has just the arguments that `action` is annotated with."""
-    wanted = {name: kind for name, kind in get_type_hints(action).items() if name != "return"}
+    wanted = _parameters(action)
     try:
         given = json.loads(await request.read())
     except (ValueError, RecursionError, web.RequestPayloadError):
@@ -58,8 +58,13 @@ async def arguments_for(action: Callable[..., object], request: web.Request) -> 
     return given
 
 
-def number_in(request: web.Request, name: str) -> int:
+def numbers_for(draw: Callable[..., object], request: web.Request) -> dict[str, int]:
+    wanted = _parameters(draw)
     try:
-        return int(request.query[name])
+        return {name: int(request.query[name]) for name in wanted}
     except (KeyError, ValueError):
-        raise StreamfacesError(f"The request needs a whole number as {name}.") from None
+        raise StreamfacesError(f"The request needs whole numbers as: {', '.join(wanted)}.") from None
+
+
+def _parameters(function: Callable[..., object]) -> dict[str, type]:
+    return {name: kind for name, kind in get_type_hints(function).items() if name != "return"}

@@ -3,29 +3,29 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
+from streamfaces.explain import explanation
+from streamfaces.replay import Replay
 from streamfaces.results import Result
 from streamfaces.web.feed import Feed, Shot
 from streamfaces.web.pacing import Pacer
 
-if TYPE_CHECKING:
-    from streamfaces.replay import Replay
-
-# Going back means rerunning the recording, so the frames just before are kept. They also say who is present.
+# The frames just before the one shown say who is present, and can still be explained after a late click.
 KEPT_SHOTS = 45
 POLL_SECONDS = 0.25  # Windows lets Ctrl-C through only between waits
 
 
 class Playback(Feed):
-    def __init__(self, replay: "Replay", speed: float, start: int, stop: int) -> None:
+    def __init__(self, replay: Replay, speed: float, start: int, stop: int) -> None:
         if start >= stop:
             raise StreamfacesError("There is no frame to show. Choose a range inside the recording.")
         super().__init__(replay.model)
         self.actions = {action.__name__: action for action in (self.play, self.pause, self.seek, self.step)}
+        self.pictures["explanation"] = self.explanation
         self._replay, self._speed, self._start, self._stop = replay, speed, start, stop
         self._times = float(replay.times[start]), float(replay.times[stop - 1])
         self._kept: deque[Shot] = deque(maxlen=KEPT_SHOTS)
@@ -75,8 +75,6 @@ class Playback(Feed):
         return super().state(shot) | place | {"mode": "replay", "playing": self._playing, "seeking": seeking}
 
     def explanation(self, position: int, track: int) -> np.ndarray:
-        from streamfaces.explain import explanation
-
         for shot in list(self._kept):
             for face in shot.result.faces:
                 if (shot.position, face.track) == (position, track):
@@ -96,13 +94,12 @@ class Playback(Feed):
 
     def _shot_at(self, position: int) -> Shot:
         kept = self._kept
-        # Ahead lies on the way; `results` would have to come past here too.
-        if kept and position >= kept[0].position:
+        if kept and kept[0].position <= position < kept[-1].position + KEPT_SHOTS - 1:
             following = kept[-1].position + 1
         else:
             kept.clear()
             following = max(position - KEPT_SHOTS + 2, self._start)
-            self._results = iter(self._replay.results(following, self._stop))
+            self._results = self._replay.results(following, self._stop)
         for place in range(following, position + 1):
             result = next(self._results)
             kept.append(Shot(place, result, self._replay.model))

@@ -9,17 +9,14 @@ from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
 from aiohttp import web
 
 from streamfaces.gallery import name_key
 from streamfaces.limits import MAX_REQUEST_BYTES
 from streamfaces.web.feed import Shot
-from streamfaces.web.guard import add_headers, arguments_for, guard, number_in
+from streamfaces.web.guard import add_headers, arguments_for, guard, numbers_for
 from streamfaces.web.page import Page
 from streamfaces.web.pictures import described_basis, jpeg, sample_id, sample_of
-from streamfaces.web.playback import Playback
-from streamfaces.web.teaching import Teaching
 
 CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 SHORTEST_INTERVAL = 1 / 40  # seconds between two pictures for one browser
@@ -52,10 +49,9 @@ class Routes:
         application = web.Application(middlewares=[guard(page.port, page.token)], client_max_size=MAX_REQUEST_BYTES)
         application.on_response_prepare.append(add_headers)
         router, root = application.router, f"/{page.token}"
-        for handler in (self.stream, self.people, self.person, self.sample, self.basis, self.portrait):
+        for handler in (self.stream, self.people, self.person, self.sample, self.basis):
             router.add_get(f"{root}/{handler.__name__}", handler)
-        router.add_get(f"{root}/held", self.held)
-        router.add_get(f"{root}/explanation", self.explanation)
+        router.add_get(root + "/{kind:" + "|".join(self._feed.pictures) + "}", self.picture)
         router.add_get(root, self.to_index)
         router.add_get(root + "/{file:[^/]*}", self.file)
         router.add_post(root + "/{action}", self.act)
@@ -140,21 +136,9 @@ class Routes:
     async def basis(self, request: web.Request) -> web.Response:
         return web.json_response(await asyncio.to_thread(described_basis, self._feed.model))
 
-    async def portrait(self, request: web.Request) -> web.Response:
-        return _picture(self._feed.portrait(number_in(request, "visit")))
-
-    async def held(self, request: web.Request) -> web.Response:
-        held = self._feed.views.held.get(number_in(request, "key")) if isinstance(self._feed, Teaching) else None
-        return _picture(held.clicked.crop if held and held.views else None)
-
-    async def explanation(self, request: web.Request) -> web.Response:
-        if not isinstance(self._feed, Playback):
+    async def picture(self, request: web.Request) -> web.Response:
+        draw = self._feed.pictures[request.match_info["kind"]]
+        image = await asyncio.to_thread(draw, **numbers_for(draw, request))
+        if image is None:
             raise web.HTTPNotFound
-        position, track = number_in(request, "position"), number_in(request, "track")
-        return _picture(await asyncio.to_thread(self._feed.explanation, position, track))
-
-
-def _picture(image: np.ndarray | None) -> web.Response:
-    if image is None:
-        raise web.HTTPNotFound
-    return web.Response(body=jpeg(image, 95), content_type="image/jpeg")
+        return web.Response(body=jpeg(image, 95), content_type="image/jpeg")

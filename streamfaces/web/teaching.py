@@ -3,6 +3,8 @@
 import time
 from typing import Any
 
+import numpy as np
+
 from streamfaces.errors import StreamfacesError
 from streamfaces.gallery import clean_name
 from streamfaces.model import Model
@@ -24,6 +26,7 @@ class Teaching(Feed):
         self._recognizer, self._live = recognizer, live
         actions = (self.hold, self.release, self.enroll, self.rename, self.forget, self.remove_sample)
         self.actions = {action.__name__: action for action in actions}
+        self.pictures["held"] = self.held
 
     @property
     def model(self) -> Model:
@@ -42,6 +45,10 @@ class Teaching(Feed):
 
     def hold(self, track: int, frame: int) -> int:
         return self.views.hold(track, frame)
+
+    def held(self, key: int) -> np.ndarray | None:
+        held = self.views.held.get(key)
+        return held.clicked.crop if held and held.views else None
 
     def release(self, key: int) -> None:
         self.views.release(key)

@@ -18,8 +18,8 @@ RECENT_VIEWS = 25
 DEPARTED_TRACKS = 24
 HELD_FACES, HELD_VIEWS = 8, 75
 SAMPLES = 20  # enrolled at one go
-# A view with a lower cosine to the clicked one shows someone else, to whom the track has passed.
-SAME_FACE = 0.3
+# A view that no chain of such cosines links to the clicked one is covered, or shows someone who took over the track.
+SAME_FACE = 0.4
 
 
 class View(NamedTuple):
@@ -49,8 +49,8 @@ class Held:
         crops = np.array([view.crop for view in [self.clicked, *self.views]])
         embeddings = model.embed(crops)
         # A basis that has seen too few faces cannot tell people apart.
-        same = (embeddings @ embeddings[0] >= SAME_FACE) | bool(model.faces_needed)
-        same[0] = True
+        alike = (embeddings @ embeddings.T >= SAME_FACE) | np.eye(len(crops), dtype=bool) | bool(model.faces_needed)
+        same = np.linalg.matrix_power(alike, len(crops))[0]
         return crops[same][most_varied(embeddings[same], SAMPLES)]
 
 

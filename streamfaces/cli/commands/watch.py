@@ -25,6 +25,7 @@ from streamfaces.cli.outputs import (
     line_writer,
     warn_if_unready,
 )
+from streamfaces.cli.recording import RECORDING_OPTIONS, recorder_from, recording_options
 from streamfaces.cli.view import view_option, watch_in_page
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ Sink = Callable[["Result"], object]
 @click.option("--events", type=FILE, help="Add a JSON line here when a visit begins or ends; - is standard output.")
 @click.option("--output", type=FILE, metavar="VIDEO", help="Write the labelled video here.")
 @view_option
+@click.option("--record", type=FILE, metavar="RECORDING", help="Record the run here, so that `replay` can repeat it.")
+@recording_options
 @cropped_option
 @follow_links_option
 @wrong_names_option
@@ -56,6 +59,7 @@ def watch(
     events: Path | None,
     output: Path | None,
     view: bool,
+    record: Path | None,
     cropped: bool | None,
     follow_links: bool,
     wrong_names: float,
@@ -70,9 +74,11 @@ def watch(
     from streamfaces.sources.base import DEFAULT_FPS
     from streamfaces.storage.video import labelled_video
 
-    check_outputs([jsonl, events, output], [model, spec])
-    recognizer = Recognizer.open(model, **settings)
+    check_outputs([jsonl, events, output], [model, spec, *filter(None, [record])])
+    recording = {name: settings.pop(name) for name in RECORDING_OPTIONS}
     with ExitStack() as stack:
+        recorder = stack.enter_context(recorder_from(record, **recording))
+        recognizer = Recognizer.open(model, **settings)
         source = stack.enter_context(open_source(spec, follow_links=follow_links))
         stack.enter_context(stopping_on_signal(source.close))
         if not recognizer.people:
@@ -89,7 +95,9 @@ def watch(
             sinks.append(stack.enter_context(labelled_video(output, source.fps or DEFAULT_FPS, source.live)))
         if view:
             sinks.append(stack.enter_context(watch_in_page(recognizer, source)))
-        results = recognizer.watch(source, learn=learn, cropped=cropped, wrong_names=wrong_names, autosave=True)
+        results = recognizer.watch(
+            source, learn=learn, cropped=cropped, wrong_names=wrong_names, autosave=True, record=recorder
+        )
         for result in stack.enter_context(closing(results)):
             for sink in sinks:
                 sink(result)

@@ -57,4 +57,4 @@ $("naming").onsubmit = async (event) => {
 };
 
 $("naming-cancel").onclick = close;
-$("naming").onkeydown = (event) => event.key === "Escape" && close();
+addEventListener("keydown", (event) => event.key === "Escape" && !event.target.closest("dialog") && close());

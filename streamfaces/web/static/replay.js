@@ -43,7 +43,7 @@ $("back").onclick = () => step(-1);
 $("forward").onclick = () => step(1);
 $("seek").oninput = () => (moving = true);
 $("seek").onchange = () => post("seek", { position: $("seek").valueAsNumber }).finally(() => (moving = false));
-$("seek").onpointerup = () => (moving = false);
+$("seek").addEventListener("pointerup", () => (moving = false));
 
 addEventListener("keydown", (event) => {
   const elsewhere = event.target.closest("dialog, #find") || event.altKey || event.ctrlKey || event.metaKey;

@@ -31,7 +31,7 @@ export function showVisits({ present, lately, time, position, mode }, choose) {
   const replay = mode === "replay";
   const key = (visit) => `${visit.visit} ${visit.first_seen}`;
   const create = (visit) => {
-    const action = replay ? "Explain" : visit.name ? "Correct" : "Name";
+    const action = replay ? "Explain" : visit.name ? "Wrong?" : "Name";
     return row(address("portrait", { visit: visit.visit, of: key(visit) }), visit.name ?? "Stranger", action);
   };
   const update = (item, visit, note, active) => {
