@@ -1,6 +1,6 @@
 """The metrics of the methods other than the default. None gives an embedding wider than the features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -62,9 +62,8 @@ def blended(whole: Metric, steps: Steps, space: Eigenspace) -> Blend:
     strangers = unit(_coordinates(steps, _imagined(space)))
     own_noise = float(np.sqrt(np.mean((strangers @ strangers.T)[np.triu_indices(len(strangers), 1)] ** 2)))
     share = whole.noise / (whole.noise + max(own_noise, whole.noise))
-    # The parts see the same face, so their deviations are taken to add in full.
-    noise = share * own_noise + (1 - share) * whole.noise
-    return Blend(**vars(whole) | {"noise": noise, "steps": steps, "share": share})
+    noise = float(np.hypot(share * own_noise, (1 - share) * whole.noise))
+    return Blend(**vars(replace(whole, noise=noise)), steps=steps, share=share)
 
 
 def _coordinates(steps: Steps, rows: np.ndarray) -> np.ndarray:

@@ -1,0 +1,179 @@
+import json
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamfaces.cli.console import progress, say, show
+from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument
+from streamfaces.cli.outputs import STANDARD_OUTPUT, check_outputs
+from streamfaces.errors import StreamfacesError
+from streamfaces.extras import require
+from streamfaces.method_names import METHOD_TITLES
+
+if TYPE_CHECKING:
+    from streamfaces.evaluation.faces import Faces
+
+CLASSIFIER_NAMES = ("nn", "svm")
+PICTURE_KINDS = ("png", "svg", "pdf", "jpg", "jpeg")
+QUICK_FOLDS = 20  # beyond these, slow methods are run only if asked for
+METHOD_LIST = "\b\nMethods:\n" + "\n".join(f"  {name:<12}{title}" for name, title in METHOD_TITLES.items())
+
+
+def _list_option(*names: str, choices: tuple[str, ...] = (), text: str) -> Any:
+    """An option that takes a list with commas, and may be repeated."""
+
+    def parse(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+        items = [item.strip() for value in values for item in value.split(",") if item.strip()]
+        if choices:
+            choice = click.Choice([*choices, "all"], case_sensitive=False)
+            items = [choice.convert(item, option, context) for item in items]
+        return list(choices if choices and "all" in items else dict.fromkeys(items))
+
+    return click.option(*names, multiple=True, metavar="A,B", callback=parse, help=text)
+
+
+@click.command(epilog=METHOD_LIST)
+@click.argument("source")
+@click.option("--labels", metavar="DATASET", help="Each row's person in an HDF5 file; `labels` by default.")
+@_list_option("--methods", "--method", choices=tuple(METHOD_TITLES), text="Some of those below; all by default.")
+@_list_option("--features", text="Of gabor, pixels, lighting, sface and PATH.onnx; pixels,gabor by default.")
+@_list_option("--classifiers", "--classifier", choices=CLASSIFIER_NAMES, text="nn, svm or, by default, both.")
+@click.option("--folds", type=click.IntRange(2), metavar="K", help="Cross-validate in K folds; 5 by default.")
+@click.option("--leave-one-out", is_flag=True, help="Test each face against all the others.")
+@click.option("--train", type=click.IntRange(1), metavar="N", help="Fit each person's first N faces, test the rest.")
+@click.option("--components", type=click.IntRange(1), metavar="K", help="The size of the basis, at most.")
+@click.option("--drop-duplicates", is_flag=True, help="Count a repeated picture only once.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Shuffles the folds.")
+@click.option("--json", "json_path", type=FILE, help="evaluation.json by default; - is standard output.")
+@click.option("--html", "html_path", type=FILE, help="The report; evaluation.html by default.")
+@click.option("--scaling", help="The input that PATH.onnx wants, as for `enroll`.")
+@click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had.")
+@cropped_option
+@follow_links_option
+def evaluate(
+    source: str,
+    labels: str | None,
+    methods: list[str],
+    features: list[str],
+    classifiers: list[str],
+    folds: int | None,
+    leave_one_out: bool,
+    train: int | None,
+    drop_duplicates: bool,
+    seed: int,
+    json_path: Path | None,
+    html_path: Path | None,
+    follow_links: bool,
+    **reading: Any,
+) -> None:
+    """Compare methods, features and classifiers on labelled faces.
+
+    SOURCE is a folder with one subfolder per person, or FILE.h5[:/dataset]. Prints a table, and writes the
+    figures as JSON and as an HTML report. The default names are numbered on, so that no earlier result is lost.
+    """
+    if bool(folds) + leave_one_out + bool(train) > 1:
+        raise click.UsageError("Give only one of --folds, --leave-one-out and --train.")
+    if html_path == STANDARD_OUTPUT:
+        raise click.UsageError("The report goes to a file. For standard output, use --json -.")
+    from streamfaces.evaluation import splits
+    from streamfaces.evaluation.comparison import compare, trial_count
+    from streamfaces.evaluation.faces import read_faces
+    from streamfaces.evaluation.labelled import open_labelled
+    from streamfaces.evaluation.report import html_report
+    from streamfaces.evaluation.tables import aligned, headline, skipped_lines, table_of
+
+    labelled, features = open_labelled(source, labels, follow_links), features or ["pixels", "gabor"]
+    stems = (f"evaluation{f'-{number}' * (number > 1)}" for number in count(1))
+    stem = next(stem for stem in stems if not any(Path(f"{stem}.{kind}").exists() for kind in ("json", "html")))
+    json_path, html_path = json_path or Path(f"{stem}.json"), html_path or Path(f"{stem}.html")
+    _check_writable([path for path in (json_path, html_path) if path != STANDARD_OUTPUT], [*labelled.files, *features])
+    require("matplotlib.figure", "plot")
+    if "svm" in (classifiers or CLASSIFIER_NAMES):
+        require("sklearn.svm", "sklearn")
+    with progress(labelled.count, "pictures") as bar:
+        faces = read_faces(labelled, features, progress=bar.update, **reading)
+    if drop_duplicates:
+        faces = faces.without_repeats()
+    if train:
+        protocol = splits.first_of_each(faces.labels, faces.groups, train)
+    elif leave_one_out:
+        protocol = splits.leave_one_out(faces.labels, faces.groups, seed)
+    elif labelled.training and not folds:
+        protocol = splits.fixed(
+            "the train folder against the rest", faces.labels, faces.groups, faces.among(labelled.training)
+        )
+    else:
+        protocol = splits.k_fold(faces.labels, faces.groups, folds or 5, seed)
+    methods, classifiers = methods or _usual_methods(len(protocol.folds)), _possible(classifiers, faces)
+    with progress(trial_count(faces, protocol), "trials") as bar:
+        comparison = compare(faces, protocol, methods, classifiers, bar.update)
+    for line in (headline(comparison), *skipped_lines(comparison)):
+        say(line)
+    if json_path == STANDARD_OUTPUT:
+        show(json.dumps(comparison))
+    else:
+        show(aligned(table_of(comparison)))
+        _write(json_path, json.dumps(comparison, indent=1).encode())
+    _write(html_path, html_report(comparison, faces).encode(errors="replace"))
+    say(f"Wrote {'' if json_path == STANDARD_OUTPUT else f'{json_path} and '}{html_path}, which shows faces.")
+
+
+@click.command()
+@model_argument
+@click.argument("out", metavar="OUT.png", type=FILE)
+def plot(model: Path, out: Path) -> None:
+    """Draw what MODEL has learned.
+
+    Shows the mean face, eigenfaces, independent components, the variance spectrum, reconstructions of enrolled
+    faces and the map of the features that tell people apart. OUT may also end in .svg, .pdf or .jpg.
+    """
+    if (kind := out.suffix.lower().removeprefix(".")) not in PICTURE_KINDS:
+        raise click.UsageError(f"{out} does not end in .png, .svg, .pdf or .jpg. The model comes first.")
+    from streamfaces.evaluation.anatomy import anatomy
+    from streamfaces.evaluation.figures import encoded
+    from streamfaces.storage.model_file import load_model
+
+    _check_writable([out], [model])
+    loaded = load_model(model)
+    if not loaded.basis.space.rank:
+        raise StreamfacesError(f"{model} has no basis to draw yet. Teach it one with `streamfaces fit`.")
+    _write(out, encoded(anatomy(loaded), kind))
+    say(f"Wrote {out}.")
+
+
+def _usual_methods(folds: int) -> list[str]:
+    from streamfaces.matching.methods import METHODS
+
+    slow = [name for name, method in METHODS.items() if method.slow and folds > QUICK_FOLDS]
+    if slow:
+        say(f"Leaving out {', '.join(slow)}, which are slow over {folds} folds (--methods all runs them).")
+    return [name for name in METHODS if name not in slow]
+
+
+def _possible(classifiers: list[str], faces: "Faces") -> list[str]:
+    from streamfaces.evaluation.classifiers import SVM_MAX_FACES, SVM_MAX_PEOPLE
+
+    if classifiers == ["nn"] or (len(faces.labels) <= SVM_MAX_FACES and len(faces.names) <= SVM_MAX_PEOPLE):
+        return classifiers or list(CLASSIFIER_NAMES)
+    limit = f"svm takes at most {SVM_MAX_FACES:,} faces of {SVM_MAX_PEOPLE} people, and {faces.source} has more"
+    if classifiers:
+        raise StreamfacesError(f"{limit}. Use --classifiers nn, or give a part of it.")
+    say(f"{limit}, so only nn is run.")
+    return ["nn"]
+
+
+def _check_writable(outputs: list[Path], inputs: list[Any]) -> None:
+    """Before the work, so that a mistyped folder does not cost its result."""
+    check_outputs(outputs, inputs)
+    for path in outputs:
+        if (path.exists() and not path.is_file()) or not path.resolve().parent.is_dir():
+            raise StreamfacesError(f"{path} cannot be written. Name a regular file in a folder that exists.")
+
+
+def _write(path: Path, content: bytes) -> None:
+    from streamfaces.storage.atomic import replacing
+
+    with replacing(path) as draft:
+        draft.write_bytes(content)

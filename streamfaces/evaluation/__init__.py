@@ -1,0 +1,1 @@
+"""Comparing methods on labelled faces, and drawing what a model has learned."""

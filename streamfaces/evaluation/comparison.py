@@ -1,0 +1,163 @@
+"""Running every trial of a comparison, and summing the answers up as plain data."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from streamfaces.errors import StreamfacesError
+from streamfaces.evaluation.faces import Faces
+from streamfaces.evaluation.splits import Fold, Protocol
+from streamfaces.evaluation.trials import Answers, Margins, closed_trial, open_trial
+from streamfaces.threads import single_threaded
+
+Record = dict[str, Any]  # as it goes into the JSON file
+
+MOST_THREADS = 8
+VALUES_IN_FLIGHT = 2**27  # of the feature tables that the threads copy from
+DEVIATIONS = 1.96  # for 95% intervals
+STRANGER_SHARES = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+
+
+def trial_count(faces: Faces, protocol: Protocol) -> int:
+    coarse = 0 if protocol.coarse is protocol.folds else len(protocol.coarse)
+    return len(faces.features) * (len(protocol.folds) + coarse + 2)
+
+
+def compare(
+    faces: Faces,
+    protocol: Protocol,
+    methods: Sequence[str],
+    classifiers: Sequence[str],
+    progress: Callable[[int], object] = lambda done: None,
+) -> Record:
+    if not protocol.folds:
+        raise StreamfacesError(
+            f"{faces.source}: the split ({protocol.title}) leaves no face to test. "
+            "Train on fewer, or add pictures that are no duplicates."
+        )
+    start, labels, one_run = time.perf_counter(), faces.labels, protocol.coarse is protocol.folds
+    largest = max(kind.rows.size for kind in faces.features.values())
+    pool = ThreadPoolExecutor(max(min(os.cpu_count() or 1, MOST_THREADS, VALUES_IN_FLIGHT // largest), 1))
+    results, skipped = list[Record](), list[Record]()
+
+    def each(trial: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
+        futures = [pool.submit(trial, *given) for given in arguments]
+        for future in futures:
+            future.add_done_callback(lambda _: progress(1))
+        return futures
+
+    with single_threaded():
+        try:
+            for features, kind in faces.features.items():
+                runs = (
+                    each(
+                        closed_trial, [(kind, labels, fold, methods, classifiers, one_run) for fold in protocol.folds]
+                    ),
+                    each(
+                        closed_trial,
+                        [(kind, labels, fold, methods, (), True) for fold in protocol.coarse if not one_run],
+                    ),
+                    each(
+                        open_trial, [(kind, labels, faces.groups, protocol.enrolment, methods, half) for half in (0, 1)]
+                    ),
+                )
+                closed, coarse, opened = ([future.result() for future in futures] for futures in runs)
+                for method in methods:
+                    name = {"features": features, "method": method}
+                    answers = [outcomes[method] for outcomes in closed]
+                    if lacks := [answer for answer in answers if isinstance(answer, str)]:
+                        skipped.append(name | {"needs": lacks[0]})
+                        continue
+                    swept = [outcomes[method] for outcomes in coarse or closed]
+                    results.append(
+                        name
+                        | _closed(faces, protocol.folds, answers, classifiers)
+                        | {"accuracy_by_components": _by_components(protocol.coarse, swept)}
+                        | {"open_set": _opened([outcomes[method] for outcomes in opened if method in outcomes])}
+                    )
+        finally:
+            pool.shutdown(cancel_futures=True)
+    if not results:
+        raise StreamfacesError(
+            f"{faces.source}: {skipped[0]['method']} needs {skipped[0]['needs']} in every fold. "
+            "Add pictures, train on more, or choose another method."
+        )
+    return {
+        "source": faces.source,
+        "faces": len(labels),
+        "people": len(faces.names),
+        "protocol": protocol.title,
+        "folds": len(protocol.folds),
+        "tested": sum(len(fold.test) for fold in protocol.folds),
+        "duplicates": [[faces.origins[faces.groups[face]], faces.origins[face]] for face in faces.repeats],
+        "passed_over": list(faces.passed_over),
+        "seconds": round(time.perf_counter() - start, 2),
+        "results": results,
+        "skipped": skipped,
+    }
+
+
+def interval(right: int, count: int) -> tuple[float, float]:
+    """Wilson's interval for a share."""
+    middle = (right + DEVIATIONS**2 / 2) / (count + DEVIATIONS**2)
+    half = DEVIATIONS * (right * (count - right) / count + DEVIATIONS**2 / 4) ** 0.5 / (count + DEVIATIONS**2)
+    return max(middle - half, 0.0), min(middle + half, 1.0)
+
+
+def _closed(faces: Faces, folds: list[Fold], answers: list[Answers], classifiers: Sequence[str]) -> Record:
+    tested = np.concatenate([fold.test for fold in folds])
+    scored = {}
+    for classifier in classifiers:
+        named = np.concatenate([answer.predictions[classifier] for answer in answers])
+        wrong = sorted(
+            (face, person) for face, person in zip(tested.tolist(), named, strict=True) if person != faces.labels[face]
+        )
+        scored[classifier] = {
+            "accuracy": round(1 - len(wrong) / len(tested), 4),
+            "interval": [round(end, 4) for end in interval(len(tested) - len(wrong), len(tested))],
+            "seconds_per_fold": round(float(np.mean([answer.naming_seconds[classifier] for answer in answers])), 4),
+            "confusions": [
+                {"face": faces.origins[face], "is": faces.names[faces.labels[face]], "named": faces.names[person]}
+                for face, person in wrong
+            ],
+        }
+    return {
+        "dimensions": round(float(np.median([answer.width for answer in answers]))),
+        "fit_seconds_per_fold": round(float(np.mean([answer.fit_seconds for answer in answers])), 4),
+        "classifiers": scored,
+    }
+
+
+def _by_components(folds: list[Fold], answers: list[Answers | str]) -> list[list[float]]:
+    """Pairs of a number of components and the nearest neighbour's accuracy with so many."""
+    curves = [answer.right_by_components for answer in answers if not isinstance(answer, str)]
+    if len(curves) < len(folds):
+        return []
+    right = Counter[int]()
+    most = min(max(curve) for curve in curves)  # folds of unequal size end at slightly different numbers
+    for curve in curves:
+        right.update({count: number for count, number in curve.items() if count < most} | {most: curve[max(curve)]})
+    tested = sum(len(fold.test) for fold in folds)
+    return [[count, round(right[count] / tested, 4)] for count in sorted(right)]
+
+
+def _opened(halves: list[Margins]) -> Record | None:
+    if not halves:
+        return None
+    probes = np.concatenate([half.probes for half in halves])
+    strangers = np.sort(np.concatenate([half.strangers for half in halves]))[::-1]
+    curve = [
+        [share, round(float(np.mean(probes > strangers[int(share * len(strangers))])), 4)] for share in STRANGER_SHARES
+    ]
+    return {
+        "probes": len(probes),
+        "strangers": len(strangers),
+        "right_names": round(float(np.mean(probes >= 0)), 4),
+        "strangers_named": round(float(np.mean(strangers >= 0)), 4),
+        "right_names_by_strangers_named": curve,
+    }

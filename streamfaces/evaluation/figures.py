@@ -1,0 +1,25 @@
+"""Matplotlib figures that need no display and leave its global state alone."""
+
+import io
+from typing import Any
+
+from streamfaces.extras import require
+
+DOTS_PER_INCH = 130
+
+
+def new_figure(width: float, height: float) -> Any:
+    return require("matplotlib.figure", "plot").Figure((width, height), DOTS_PER_INCH, layout="constrained")
+
+
+def plain(axes: Any, across: str, up: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e4e4e4", linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.set(xlabel=across, ylabel=up)
+
+
+def encoded(figure: Any, kind: str = "png") -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind)
+    return content.getvalue()

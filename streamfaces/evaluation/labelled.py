@@ -1,0 +1,94 @@
+"""Pictures with the names of their people, from a folder or an HDF5 file."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from streamfaces.errors import SourceError
+from streamfaces.sources.dataset import DatasetReader
+from streamfaces.sources.dataset_source import DatasetSource
+from streamfaces.sources.files import printable
+from streamfaces.sources.opener import is_hdf5, split_dataset
+from streamfaces.sources.pictures import FolderSource
+
+MAX_FACES = 20_000  # every test face is compared with every training face
+TRAINING_FOLDERS = {"train", "training"}
+SPLIT_FOLDERS = {*TRAINING_FOLDERS, "test", "testing", "val", "valid", "validation"}
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    name: str  # of the person; empty if there is no label
+    origin: str
+    image: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Pictures that are yet to be read."""
+
+    source: str
+    files: Sequence[Path]
+    count: int
+    pictures: Iterable[Picture]
+    training: frozenset[str] = frozenset()  # the origins in a `train` folder, if the source comes divided
+
+
+def open_labelled(spec: str, labels: str | None = None, follow_links: bool = False) -> Labelled:
+    path, dataset = split_dataset(spec)
+    if is_hdf5(path):
+        return _of_dataset(path, dataset, labels, follow_links)
+    if not path.is_dir() or labels:
+        raise SourceError(
+            f"{printable(path)} is neither a folder with one subfolder per person nor an HDF5 file with --labels."
+        )
+    folder = FolderSource(path)
+    _check_count(folder.name, len(folder.paths))
+    places = [file.relative_to(path) for file in folder.paths]
+    names = _names_of(places)
+    if not _has_two_people(names):
+        raise SourceError(f"{folder.name} has no two people with two pictures each. Give each person a subfolder.")
+    training = frozenset(printable(place) for place in places if place.parts[0].casefold() in TRAINING_FOLDERS)
+    pictures = (Picture(names[frame.index], printable(places[frame.index]), frame.image) for frame in folder)
+    return Labelled(
+        folder.name, folder.paths, len(places), pictures, training if len(training) < len(places) else frozenset()
+    )
+
+
+def _of_dataset(path: Path, dataset: str | None, labels: str | None, follow_links: bool) -> Labelled:
+    with DatasetReader(path, dataset, follow_links=follow_links) as reader:
+        _check_count(reader.name, len(reader))
+        try:
+            names = reader.labels(labels or f"{reader.dataset.rpartition('/')[0]}/labels")
+        except SourceError as error:
+            hint = "" if labels else " Say which dataset holds each row's person with --labels."
+            raise SourceError(f"{error}{hint}") from None
+    source = DatasetSource(path, dataset, follow_links=follow_links)
+    pictures = (Picture(names[frame.index], f"row {frame.index}", frame.image) for frame in source)
+    return Labelled(source.name, [path], len(names), pictures)
+
+
+def _check_count(name: str, count: int) -> None:
+    if count > MAX_FACES:
+        raise SourceError(f"{name} has {count:,} pictures, and at most {MAX_FACES:,} are compared. Give a part of it.")
+
+
+def _names_of(places: list[Path]) -> list[str]:
+    """By subfolder, or else by file name, as in `subject01.happy` and `Ada_0001.jpg`."""
+    tops = {place.parts[0].casefold() for place in places if place.parent.parts}
+    if tops and tops <= SPLIT_FOLDERS:
+        return _names_of([Path(*place.parts[1:] or place.parts) for place in places])
+    if tops:
+        return [printable(Path(place.parts[0])) if place.parent.parts else "" for place in places]
+    logging.getLogger("streamfaces").info("There are no subfolders of people, so names are taken from file names.")
+    names = [printable(place).partition(".")[0] for place in places]
+    return names if _has_two_people(names) else [re.sub(r"[-_ (]+[0-9]+\)?$", "", name) for name in names]
+
+
+def _has_two_people(names: list[str]) -> bool:
+    return sum(count > 1 for count in Counter(filter(None, names)).values()) > 1

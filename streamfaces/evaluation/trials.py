@@ -1,0 +1,122 @@
+"""One fold's work: fit the basis and every method on its training faces, and name the others."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streamfaces.basis import Basis
+from streamfaces.evaluation.classifiers import CLASSIFIERS, nearest_neighbour
+from streamfaces.evaluation.faces import Described
+from streamfaces.evaluation.splits import Fold
+from streamfaces.matching.matcher import Matcher, summary_of
+from streamfaces.matching.methods import METHODS, Method, Training
+from streamfaces.matching.metric import unit
+from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.method_names import DEFAULT_METHOD
+from streamfaces.subspace.batch import fit_pca
+
+COMPONENT_COUNTS = (2, 5, 10, 20, 40, 80, 160, 320)
+
+
+@dataclass(eq=False)
+class Answers:
+    """What one method said about a fold's test faces. Times are the thread's processor seconds."""
+
+    width: int  # of the method's coordinates
+    fit_seconds: float  # with the basis
+    predictions: dict[str, np.ndarray] = field(default_factory=dict)  # by classifier
+    naming_seconds: dict[str, float] = field(default_factory=dict)  # to project all faces, train and predict
+    right_by_components: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """By how much each face's best score passes the self-set threshold."""
+
+    probes: np.ndarray  # minus infinity where the best person is the wrong one
+    strangers: np.ndarray
+
+
+def closed_trial(
+    kind: Described, labels: np.ndarray, fold: Fold, methods: Sequence[str], classifiers: Sequence[str], sweep: bool
+) -> dict[str, Answers | str]:
+    """For each method its answers, or what it needs and the fold lacks."""
+    start = time.thread_time()
+    training, test = _training(kind, labels, fold.train, methods), kind.rows[fold.test]
+    basis_seconds = time.thread_time() - start
+    outcomes: dict[str, Answers | str] = {}
+    for name in methods:
+        if lack := _lack(METHODS[name], training):
+            outcomes[name] = lack
+            continue
+        start = time.thread_time()
+        describe, nested = METHODS[name].describer(training)
+        fitted = time.thread_time()
+        known, asked = describe(training.rows), describe(test)
+        projecting = time.thread_time() - fitted
+        outcomes[name] = answers = Answers(known.shape[1], basis_seconds + fitted - start)
+        for classifier in classifiers:
+            start = time.thread_time()
+            answers.predictions[classifier] = CLASSIFIERS[classifier](unit(known), training.labels, unit(asked))
+            answers.naming_seconds[classifier] = projecting + time.thread_time() - start
+        most = known.shape[1] if nested else training.space.rank
+        for count in [*(count for count in COMPONENT_COUNTS if count < most), most] if sweep else ():
+            if nested or count == most:
+                cut = slice(count if nested else None)
+                fewer_known, fewer_asked = known[:, cut], asked[:, cut]
+            else:
+                describe = _with_fewer(METHODS[name], training, count)
+                fewer_known, fewer_asked = describe(training.rows), describe(test)
+            named = nearest_neighbour(unit(fewer_known), training.labels, unit(fewer_asked))
+            answers.right_by_components[count] = int((named == labels[fold.test]).sum())
+    return outcomes
+
+
+def open_trial(
+    kind: Described, labels: np.ndarray, groups: np.ndarray, fold: Fold, methods: Sequence[str], half: int
+) -> dict[str, Margins]:
+    """Every second person is enrolled and matched as in a model. Nothing is fitted to the others, the strangers."""
+    train, probes = (faces[labels[faces] % 2 == half] for faces in (fold.train, fold.test))
+    strangers = np.flatnonzero((labels % 2 != half) & ~np.isin(groups, groups[train]))
+    if not len(probes) or not len(strangers):
+        return {}
+    training = _training(kind, labels, train, methods)
+    people, counts = np.unique(training.labels, return_counts=True)
+    outcomes = {}
+    for name in methods:
+        if _lack(METHODS[name], training):
+            continue
+        metric = METHODS[name].metric(training)
+        enrolled = metric.embed(training.rows)
+        summaries = [summary_of(enrolled[training.labels == person]) for person in people]
+        templates, agreements = (np.array(part) for part in zip(*summaries, strict=True))
+        matcher = Matcher(metric, tuple(map(str, people)), templates, agreements, counts, 0)
+        scores = metric.embed(kind.rows[np.concatenate([probes, strangers])]) @ matcher.unit_templates.T
+        best = scores.argmax(axis=1)
+        margins = scores.max(axis=1) - matcher.thresholds(DEFAULT_WRONG_NAMES)[best]
+        right = people[best[: len(probes)]] == labels[probes]
+        outcomes[name] = Margins(np.where(right, margins[: len(probes)], -np.inf), margins[len(probes) :])
+    return outcomes
+
+
+def _training(kind: Described, labels: np.ndarray, faces: np.ndarray, methods: Sequence[str]) -> Training:
+    """From nothing, since a starter basis may have seen the test faces."""
+    rows, settings = kind.rows[faces], kind.settings
+    basis = replace(Basis.empty(rows.shape[1]), space=fit_pca(rows, settings.components))
+    if DEFAULT_METHOD in methods:
+        basis = basis.refreshed(rows, settings.ica)
+    return Training(basis, settings.components, rows, labels[faces])
+
+
+def _lack(method: Method, training: Training) -> str | None:
+    need = method.need(training.counts)
+    return need.what if need else None if training.space.rank else "two different training faces"
+
+
+def _with_fewer(method: Method, training: Training, count: int) -> Callable[[np.ndarray], np.ndarray]:
+    basis = training.basis.limited(
+        count, training.basis.unmixing.shape[1] if count >= len(training.basis.unmixing) else 0
+    )
+    return method.describer(replace(training, basis=basis, components=count))[0]
