@@ -14,6 +14,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from streamfaces.detection.cutting import is_cropped
 from streamfaces.errors import StorageError, StreamfacesError
@@ -111,8 +112,6 @@ class Recorder:
 
     @contextmanager
     def _recording(self, source: Source, session: Session | None) -> Iterator[None]:
-        from importlib.metadata import version
-
         if self._about:
             raise StreamfacesError(f"The recorder of {self.series.path} has been used. Make a new one for each run.")
         self._about = {
@@ -120,8 +119,7 @@ class Recorder:
             "fps": source.fps,
             "still": source.still,
             "options": asdict(session.engine.options) if session else None,
-            "made_by": f"streamfaces {version('streamfaces')}, OpenCV {cv2.__version__}, NumPy {np.__version__}, "
-            f"{platform.system()} {platform.machine()}",
+            "made_by": environment(),
         }
         self.series.begin(self._start(session))
         try:
@@ -199,3 +197,12 @@ class Recorder:
 def update_facts(installed: bool, model: Model) -> dict[str, Any]:
     """How a learning step ended, which its replay must match."""
     return {"installed": installed, "faces_seen": model.basis.faces_seen, "ica_refreshes": model.basis.ica_refreshes}
+
+
+def environment() -> str:
+    """What the last bits of the arithmetic depend on."""
+    from importlib.metadata import version
+
+    kernels = "/".join(sorted({pool.get("architecture") or "" for pool in threadpool_info()} - {""}))
+    machine = f"{platform.system()} {platform.machine()} {kernels}".strip()
+    return f"streamfaces {version('streamfaces')}, OpenCV {cv2.__version__}, NumPy {np.__version__}, {machine}"

@@ -6,6 +6,7 @@ from typing import Any
 from streamfaces.detection.finder import SAME_FACE
 from streamfaces.detection.geometry import overlap
 from streamfaces.errors import StreamfacesError
+from streamfaces.recorder import environment
 from streamfaces.replay import Replay
 from streamfaces.results import Result
 
@@ -37,9 +38,10 @@ def difference(replay: Replay, position: int, result: Result) -> str | None:
 def verify(replay: Replay, position: int, result: Result) -> None:
     if cause := difference(replay, position, result):
         raise StreamfacesError(
-            f"{replay.recording.name} differs first at frame {result.frame} ({result.time:.2f} s): {cause}. It was "
-            f"made by {replay.recording.about.get('made_by')}, and a replay is exact with the same versions on the "
-            "same kind of processor. `replay --recorded` gives the results as they were."
+            f"{replay.recording.name} differs first at frame {result.frame} ({result.time:.2f} s): {cause}. A replay "
+            "is exact with the same versions on the same kind of processor. It was recorded by "
+            f"{replay.recording.about.get('made_by')}, and this is {environment()}. "
+            "`replay --recorded` gives the results as they were."
         )
 
 

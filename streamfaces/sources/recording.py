@@ -37,15 +37,14 @@ def frame_at(file: RecordingFile, position: int, source: str, gap: bool = False)
 
 
 def _check_size(picture: bytes) -> None:
-    from PIL import JpegImagePlugin, PngImagePlugin
+    from streamfaces.sources.decoding import Image  # Pillow, with its own limit raised to ours
 
-    kind = PngImagePlugin.PngImageFile if picture.startswith(b"\x89PNG") else JpegImagePlugin.JpegImageFile
     try:
-        width, height = kind(io.BytesIO(picture)).size
-    except SyntaxError as error:  # Pillow's word for another format
-        raise ValueError(error) from error
-    if width * height > MAX_PICTURE_PIXELS:
-        raise ValueError(f"a picture is past the limit of {MAX_PICTURE_PIXELS:,} pixels")
+        with Image.open(io.BytesIO(picture), formats=("JPEG", "PNG")) as header:
+            if header.width * header.height > MAX_PICTURE_PIXELS:
+                raise Image.DecompressionBombError
+    except Image.DecompressionBombError:
+        raise ValueError(f"a picture is past the limit of {MAX_PICTURE_PIXELS:,} pixels") from None
 
 
 class RecordingSource(Source):
