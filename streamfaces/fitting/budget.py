@@ -8,6 +8,7 @@ from streamfaces.model import Settings
 DEFAULT_MEMORY = 384 * 2**20
 BLOCK_ROWS = (128, 8192)
 BLOCKS_PER_PIECE = 4
+WORKING_BYTES = 76 * 2**20
 SAMPLE_BYTES = 32 * 2**20
 
 
@@ -25,11 +26,11 @@ class Budget:
     def of(cls, memory: int, settings: Settings) -> "Budget":
         width = settings.features.load().width
         row = width * (1 if row_type(settings) == "uint8" else 4)
-        block = min(max(2 ** (memory // 6 // row).bit_length() // 2, BLOCK_ROWS[0]), BLOCK_ROWS[1])
+        block = min(max(memory // 8 // row // BLOCK_ROWS[0], 1) * BLOCK_ROWS[0], BLOCK_ROWS[1])
         # A thread holds its block, pictures and other working space, and several copies of the basis.
-        thread = 2 * block * row + 32 * settings.components * width
+        thread = block * row + WORKING_BYTES + 40 * settings.components * width
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        sample = min(max(4096, 128 * settings.ica), SAMPLE_BYTES // min(row, 2 * width)) if settings.ica else 0
+        sample = min(max(2048, 128 * settings.ica), SAMPLE_BYTES // min(row, 2 * width)) if settings.ica else 0
         return cls(block, max(1, min(cores, memory // thread)), max(sample, 4 * settings.ica))
 
     @property

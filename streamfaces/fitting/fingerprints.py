@@ -26,7 +26,7 @@ def place_of(path: Path, dataset: str = "") -> str:
 
 def content_of(path: Path) -> str:
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]
 
 
 def stamp_of(paths: Iterable[Path]) -> str:

@@ -75,7 +75,10 @@ def fit(
         plan, anew = _plan(inputs, model.basis, options.passes)
         labels = _labels(inputs, plan, options.labels)
         budget, rank = Budget.of(options.memory, settings), with_spares(settings.components, options.passes)
-        run = mark([plan.identity, asdict(settings), options.cropped, options.passes])
+        # A new model's exact framing comes from a sample, which changes when a damaged file is restored.
+        run = mark(
+            [plan.identity, asdict(settings) | {"framing": bool(settings.framing)}, options.cropped, options.passes]
+        )
         state = _state(checkpoint, run, Ledger.of(model.basis).last_run, plan, budget, options.resume)
         plan.tell()
         if not plan.pending and not labels:

@@ -26,7 +26,7 @@ from streamfaces.sources.pictures import FolderSource, PictureSource, read_pictu
 
 SAMPLE_PICTURES = 32
 BATCH = 256  # rows turned into features at a time
-READ_ROWS = 2048
+READ_ROWS = 512
 SLOW_PIECE = 512  # pictures in a piece that need detection or a network
 
 
@@ -56,11 +56,12 @@ class Input(ABC):
         self.searched = any(picture is None for picture in kept)
         return [picture for picture in kept if picture is not None]
 
-    def _ranges(self, start: int, budget: Budget, unit: int = 1) -> Iterator[tuple[int, int]]:
+    def _ranges(self, start: int, budget: Budget, chunk: int = 1) -> Iterator[tuple[int, int]]:
         size = budget.piece
         if self.searched or self.cutter.settings.features.neural:
             size = min(size, SLOW_PIECE)
-        size = max(round(size / unit), 1) * unit
+        if chunk <= 4 * size:
+            size = max(round(size / chunk), 1) * chunk
         for first in range(start - start % size, self.length if start < self.length else 0, size):
             yield max(first, start), min(first + size, self.length)
 
@@ -80,7 +81,7 @@ class DatasetInput(Input):
 
     def pieces(self, start: int, budget: Budget) -> Iterator[Piece]:
         rows = self.reader.block_rows(max(min(READ_ROWS, budget.block), self.reader.chunk_rows))
-        for first, stop in self._ranges(start, budget, rows):
+        for first, stop in self._ranges(start, budget, self.reader.chunk_rows):
             yield Piece(stop, partial(_dataset_faces, self.reader, self.place, self.cutter, first, stop, rows))
 
     def checksum(self, start: int, stop: int) -> int:

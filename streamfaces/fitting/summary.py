@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -53,13 +54,9 @@ class Pass:
         with single_threaded():
             blocks = _in_blocks(rows(), self.budget.block)
             if not self.first:
-                sums = None
-                for block in blocks:
-                    sums = _added(sums, pca.refinement(self.space, block))
+                sums = reduce(_added, map(partial(pca.refinement, self.space), blocks), None)
                 return Summary((number, piece.stop), tally, sums=sums)
-            space = self.space
-            for block in blocks:
-                space = pca.update(space, block, self.rank)
+            space = reduce(partial(pca.update, rank=self.rank), blocks, self.space)
         learned = in_row_order(replace(space, weight=float(tally.faces))) if tally.faces else None
         return Summary((number, piece.stop), tally, learned, samples=(reservoir.state(),))
 

@@ -53,9 +53,15 @@ def moments(block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: n
     product, total, squares = np.zeros_like(columns), np.zeros(len(origin)), 0.0
     coefficient_sum = np.zeros(len(basis), dtype)
     size = max(CHUNK_VALUES // len(origin), 16)
+    as_they_are = block.dtype == dtype and block.flags.c_contiguous and not far
+    buffer = np.empty((0 if as_they_are else min(size, len(block)), len(origin)), dtype)
     for first in range(0, len(block), size):
         chunk, share = block[first : first + size], shares[first : first + size]
-        chunk = np.subtract(chunk, origin, dtype=dtype) if far else np.ascontiguousarray(chunk, dtype)
+        if not as_they_are:
+            buffer[: len(share)] = chunk
+            chunk = buffer[: len(share)]
+        if far:
+            chunk -= origin
         squares += float(np.vecdot(chunk, chunk).astype(np.float64) @ share)
         total += share @ chunk
         coefficients = (chunk @ columns - centre) * share[:, None]

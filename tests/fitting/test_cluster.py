@@ -1,0 +1,54 @@
+import socket
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from streamfaces import cluster
+from streamfaces.errors import SourceError, StreamfacesError
+from streamfaces.storage.model_file import checkpoint_of, load_model
+from tests.support.cli import start
+from tests.support.fitting import SMALL_ARGUMENTS, captured, fitted, write_dataset
+
+distributed = pytest.importorskip("distributed")
+
+
+def test_a_local_cluster_stays_on_loopback_and_survives_a_killed_worker(tmp_path, faces):
+    source, model = write_dataset(tmp_path / "faces.h5", np.tile(faces[:1200], (16, 1, 1))), tmp_path / "model.h5"
+    process = start("fit", model, source, *SMALL_ARGUMENTS, "--memory", "4M", "--workers", 2)
+    while not checkpoint_of(model).exists() and process.poll() is None:
+        time.sleep(0.002)
+    parent = psutil.Process(process.pid)
+    children = parent.children(recursive=True)
+    sockets = [connection for member in (parent, *children) for connection in member.net_connections()]
+    max(children, key=lambda child: child.cpu_times().user).kill()
+    _, errors = process.communicate(timeout=120)
+    assert process.returncode == 0 and "Traceback" not in errors and "distributed" not in errors, errors
+    assert {connection.laddr.ip for connection in sockets} == {"127.0.0.1"}
+    result = load_model(model)
+    assert result.basis.faces_seen == 19_200 and len(result.basis.unmixing) == 4
+    assert captured(result, faces[:1200]) > 0.998
+
+
+def test_joining_a_scheduler_for_several_passes_and_a_workers_error(tmp_path, faces):
+    source = write_dataset(tmp_path / "faces.h5", faces[:1200], chunks=(64, 64, 64), fletcher32=True)
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp", "processes": False}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as running:
+        address = running.scheduler_address
+        result = fitted(tmp_path / "a.h5", source, passes=3, cluster=cluster.dask_cluster(scheduler=address))
+        assert result.basis.faces_seen == 1200 and captured(result, faces[:1200]) > 0.9999
+        with source.open("r+b") as file:
+            file.seek(4_000_000)
+            file.write(b"damage")
+        with pytest.raises(SourceError, match="rows 960 to 1023"):
+            fitted(tmp_path / "b.h5", source, cluster=cluster.dask_cluster(scheduler=address))
+
+
+def test_a_scheduler_that_does_not_answer(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(StreamfacesError, match="no Dask scheduler"), cluster.dask_cluster(scheduler=address):
+            pass
