@@ -6,7 +6,7 @@ import os
 import platform
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -65,7 +65,7 @@ class Recorder:
         """Why recording stopped before its source did."""
         return self._queue.failure
 
-    def record(self, source: Source, has_face: Callable[[Frame], bool] | None = None) -> Iterator[Frame]:
+    def record(self, source: Source, has_face: Callable[[Frame], bool] | None = None) -> Generator[Frame, None, None]:
         """Stores the frames alone, and yields each. Around faces, `has_face` says where they are."""
         with self._recording(source, None):
             for frame in source:

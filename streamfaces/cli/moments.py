@@ -1,8 +1,10 @@
 """Finding the frame of a recording that a user means by a time or a number."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, time, timedelta
+from pathlib import Path
 
 import click
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from streamfaces.cli.recording import seconds_in
 from streamfaces.errors import StreamfacesError
 from streamfaces.storage.recording import Recording, clock_text
+from streamfaces.storage.recording_series import parts_of
 
 SLACK = 1.0  # seconds by which a time may miss the recording
 
@@ -35,14 +38,16 @@ def positions_between(recording: Recording, start: str | None, end: str | None) 
     first = int(np.searchsorted(times, source_time(recording, start) - 1e-4)) if start else 0
     stop = int(np.searchsorted(times, source_time(recording, end) + 1e-4, "right")) if end else len(times)
     if first >= stop:
-        raise StreamfacesError(f"{recording.name} has no frame in that range. {_span(recording)}")
+        way_out = _way_out(recording, lambda other: _covers(other, start or end or "0"))
+        raise StreamfacesError(f"{recording.name} has no frame in that range. {way_out}")
     return range(first, stop)
 
 
 def position_at(recording: Recording, text: str) -> int:
     times, wanted = recording.index["time"], source_time(recording, text)
-    if not times[0] - SLACK <= wanted <= times[-1] + SLACK:
-        raise StreamfacesError(f"{recording.name} has no frame at {text}. {_span(recording)}")
+    if not _covers(recording, text, SLACK):
+        way_out = _way_out(recording, lambda other: _covers(other, text))
+        raise StreamfacesError(f"{recording.name} has no frame at {text}. {way_out}")
     position = int(np.abs(times - wanted).argmin())
     if abs(times[position] - wanted) > SLACK:
         raise StreamfacesError(
@@ -56,9 +61,8 @@ def position_of(recording: Recording, frame: int) -> int:
     frames = _index(recording)["frame"]
     position = int(np.abs(frames - float(frame)).argmin())
     if frames[position] != frame:
-        raise StreamfacesError(
-            f"{recording.name} has no frame {frame}; the nearest is {frames[position]}. {_span(recording)}"
-        )
+        way_out = _way_out(recording, lambda other: frame in other.index["frame"])
+        raise StreamfacesError(f"{recording.name} has no frame {frame}; the nearest is {frames[position]}. {way_out}")
     return position
 
 
@@ -86,7 +90,18 @@ def _clocks(text: str, first: float, last: float) -> list[float]:
     return []
 
 
-def _span(recording: Recording) -> str:
+def _covers(recording: Recording, text: str, slack: float = 0.1) -> bool:
+    times = _index(recording)["time"]
+    return times[0] - slack <= source_time(recording, text) <= times[-1] + slack
+
+
+def _way_out(recording: Recording, holds: Callable[[Recording], bool]) -> str:
+    """Names the latest file of the series that has the moment, or else says what this one has."""
+    series = recording.path.parent / Path(str(recording.about.get("series"))).name
+    for _, path in sorted(parts_of(series).items(), reverse=True):
+        with suppress(StreamfacesError), Recording(path) as other:
+            if path != recording.path and holds(other):
+                return f"Give {other.name}, which has."
     first, last = recording.index[0], recording.index[-1]
     return (
         f"It holds frames {first['frame']} to {last['frame']}, from {first['time']:.1f} s to {last['time']:.1f} s, "

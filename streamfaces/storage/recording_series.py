@@ -72,7 +72,7 @@ class Series:
         if os.path.lexists(path) and not (care.rolls and is_recording(path)):
             raise StorageError(f"{path} exists, and a recording never overwrites a file. Choose another name.")
         try:
-            self._part = max(self._parts(), default=0) if care.rolls else 0
+            self._part = max(parts_of(self.path), default=0) if care.rolls else 0
         except OSError as error:
             raise cannot_write(path, error) from error
 
@@ -85,9 +85,9 @@ class Series:
         if self._writer is None:
             assert self._start
             self._part += 1
-            while self._part > 1 and os.path.lexists(self._path_of(self._part)):
+            while self._part > 1 and os.path.lexists(part_path(self.path, self._part)):
                 self._part += 1
-            path = self._path_of(self._part)
+            path = part_path(self.path, self._part)
             header = header_of(self._start, series=self.path.name, part=self._part)
             remove_drafts(path)
             self.tidy(len(header))
@@ -114,7 +114,7 @@ class Series:
         if not (self.care.keep_size or self.care.keep_time):
             return
         total, newest = coming, self.paths[-1] if self.paths else None
-        for part, path in sorted(self._parts().items(), reverse=True):
+        for part, path in sorted(parts_of(self.path).items(), reverse=True):
             # Windows keeps a file that someone is replaying; a later round takes it.
             with suppress(FileNotFoundError, PermissionError):
                 status = path.lstat()
@@ -132,15 +132,18 @@ class Series:
         disk = shutil.disk_usage(self.path.parent)
         floor = min(DEFAULT_FLOOR, disk.total // 20) if self.care.min_free is None else self.care.min_free
         if disk.free - size - SLACK < floor:
-            raise NoRoom(f"its disk has {size_text(disk.free)} free, and {size_text(floor)} must stay (--min-free)")
+            raise NoRoom(f"only {size_text(disk.free)} of its disk is free, and --min-free is {size_text(floor)}")
 
-    def _path_of(self, part: int) -> Path:
-        return self.path if part == 1 else self.path.with_name(f"{self.path.stem}.{part:04}{self.path.suffix}")
 
-    def _parts(self) -> dict[int, Path]:
-        pattern = re.compile(rf"{re.escape(self.path.stem)}(?:\.([0-9]{{4,9}}))?{re.escape(self.path.suffix)}")
-        found = ((pattern.fullmatch(path.name), path) for path in self.path.parent.iterdir())
-        return {part: path for match, path in found if match and path == self._path_of(part := int(match[1] or 1))}
+def part_path(first: Path, part: int) -> Path:
+    return first if part == 1 else first.with_name(f"{first.stem}.{part:04}{first.suffix}")
+
+
+def parts_of(first: Path) -> dict[int, Path]:
+    """The files whose names fit the series, by number."""
+    pattern = re.compile(rf"{re.escape(first.stem)}(?:\.([0-9]{{4,9}}))?{re.escape(first.suffix)}")
+    found = ((pattern.fullmatch(path.name), path) for path in first.parent.iterdir())
+    return {part: path for match, path in found if match and path == part_path(first, part := int(match[1] or 1))}
 
 
 @lru_cache(maxsize=2**14)

@@ -91,7 +91,6 @@ class RecordingWriter:
     """Raises OSError or RuntimeError when the disk refuses."""
 
     def __init__(self, path: Path, header: bytes) -> None:
-        self.path = path
         _create(path, header)
         self._file = open_shared(path, h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE)
         self._log, self._index = self._file["log"], self._file["index"]
@@ -108,8 +107,6 @@ class RecordingWriter:
 
     def close(self) -> None:
         self._file.close()
-        with self.path.open("r+b") as file:
-            os.fsync(file.fileno())
 
 
 def _create(path: Path, content: bytes) -> None:

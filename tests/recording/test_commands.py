@@ -1,5 +1,7 @@
+import re
 import time
 from datetime import datetime
+from pathlib import Path
 
 import click
 import cv2
@@ -8,6 +10,8 @@ import pytest
 from streamfaces import StreamfacesError
 from streamfaces.cli.moments import position_at, position_of, positions_between
 from streamfaces.cli.recording import DiskSize, seconds_in
+from streamfaces.recorder import Recorder
+from streamfaces.sources.arrays import ArraySource
 from streamfaces.storage.recording import Recording
 from tests.support.cli import json_lines, run
 from tests.support.media import write_video
@@ -57,8 +61,26 @@ def test_times_go_by_the_source_or_the_clock(watched):
             position_at(recording, "noon")
 
 
+def test_a_moment_in_another_file_of_the_series_names_that_file(pictures, tmp_path):
+    list(Recorder(tmp_path / "a.h5", roll_time=0.5).record(ArraySource(pictures)))
+    with Recording(tmp_path / "a.h5") as recording:
+        for elsewhere in (lambda: position_at(recording, "1.9"), lambda: position_of(recording, 57)):
+            with pytest.raises(StreamfacesError, match=r"a\.0004\.h5"):
+                elsewhere()
+
+
 def test_sizes_and_durations():
     assert [seconds_in(text) for text in ("90", "1m30s", "1.5 h", "7d", "-1", "")] == [90, 90, 5400, 604800, None, None]
     assert [DiskSize().convert(text, None, None) for text in ("2GB", "1.5 MiB")] == [2 * 10**9, 3 * 2**19]
     with pytest.raises(click.BadParameter):
         DiskSize().convert("500", None, None)  # more likely meant as megabytes
+
+
+def test_the_examples_in_the_docs_run(recognizer, pictures, tmp_path, monkeypatch, capsys):
+    root = Path(__file__).parents[2]
+    recognizer.save(tmp_path / "home.h5")
+    write_video(tmp_path / "door.mp4", pictures[:12], codec="mp4v")
+    for page, folder in (("formats.md", root), ("replay.md", tmp_path)):
+        monkeypatch.chdir(folder)
+        exec(re.search(r"```python\n(.*?)```", (root / "docs" / page).read_text(), re.DOTALL)[1], names := {})
+    assert "Eileen Collins" in capsys.readouterr().out and len(names["pictures"]) == 2

@@ -49,7 +49,7 @@ def record(spec: str, path: Path, duration: float | None, follow_links: bool, **
         source = stack.enter_context(open_source(spec, follow_links=follow_links))
         stack.enter_context(stopping_on_signal(source.close))
         bar, began = stack.enter_context(progress(source.length, "frames")), None
-        for frame in recorder.record(source, has_face):
+        for frame in stack.enter_context(closing(recorder.record(source, has_face))):
             bar.update()
             began = frame.time if began is None else began
             if duration and frame.time - began >= duration:
