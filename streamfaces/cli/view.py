@@ -44,6 +44,8 @@ def watch_in_page(recognizer: "Recognizer", source: "Source") -> Iterator[Callab
             if first:
                 page.start()
                 page.open_in_browser()
+                if not source.live:
+                    page.wait_for_browser()
 
         yield show
 

@@ -16,6 +16,7 @@ from typing import Self
 from streamfaces.web.feed import Feed
 
 UNWATCHED_AFTER = 15.0  # seconds without a browser: time enough to start one, or to reload
+BROWSER_START, FIRST_DRAWING = 4.0, 0.3  # seconds
 
 
 class Page:
@@ -29,6 +30,7 @@ class Page:
         self.link = f"http://127.0.0.1:{self.port}/{self.token}/"
         self.closing = Future[None]()
         self._browsers, self._left_at = 0, time.monotonic()
+        self._visited = threading.Event()
         self._signpost: Path | None = None
         self._thread = threading.Thread(target=self._serve, name="page", daemon=True)
 
@@ -60,9 +62,15 @@ class Page:
             )
             threading.Thread(target=opener.wait, daemon=True).start()
 
+    def wait_for_browser(self) -> None:
+        """A short file would be over before the browser has started."""
+        if self._visited.wait(BROWSER_START):
+            time.sleep(FIRST_DRAWING)
+
     def browser_came(self) -> None:
         self._browsers += 1
         self._remove_signpost()
+        self._visited.set()
 
     def browser_left(self) -> None:
         self._left_at = time.monotonic()

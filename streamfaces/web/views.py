@@ -47,9 +47,10 @@ class Held:
         if not self.views:
             raise StreamfacesError("There is no clear view of this face yet. Come closer, face the camera, and retry.")
         crops = np.array([view.crop for view in [self.clicked, *self.views]])
+        if model.faces_needed:  # the basis cannot tell views or people apart yet
+            return crops[1 :: -(-len(crops) // SAMPLES)]
         embeddings = model.embed(crops)
-        # A basis that has seen too few faces cannot tell people apart.
-        alike = (embeddings @ embeddings.T >= SAME_FACE) | np.eye(len(crops), dtype=bool) | bool(model.faces_needed)
+        alike = (embeddings @ embeddings.T >= SAME_FACE) | np.eye(len(crops), dtype=bool)
         same = np.linalg.matrix_power(alike, len(crops))[0]
         return crops[same][most_varied(embeddings[same], SAMPLES)]
 

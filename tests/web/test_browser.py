@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 from streamfaces import Recognizer
 from streamfaces.demo import portrait
+from streamfaces.web.page import Page
+from streamfaces.web.teaching import Teaching
 from tests.support.browser import chromium, viewing
 from tests.support.cli import info, run
 from tests.support.media import write_video
@@ -65,6 +67,7 @@ def test_from_nothing_to_a_name_then_rename_and_forget(browser, camera, tmp_path
         expect(tab.locator("#present .named bdi")).to_have_text(["Eileen"])
         expect(tab.locator("#lately li")).to_have_count(0)
         expect(tab.locator("#figures")).to_have_text(re.compile(r"\d+ frames/s\d+ ms delay"))
+        expect(tab.locator("#toast")).to_contain_text("Saved")
         samples = Recognizer.load(model).people["Eileen"]
         assert samples > 3
 
@@ -76,6 +79,7 @@ def test_from_nothing_to_a_name_then_rename_and_forget(browser, camera, tmp_path
         for place in ("#faces .named", "#present .named bdi", "#people bdi"):
             expect(tab.locator(place)).to_have_text([MARKUP])
         assert tab.locator("img[src=x]").count() == 0 and tab.title() == "streamfaces"
+        expect(tab.locator("#toast")).to_contain_text(MARKUP)
         assert Recognizer.load(model).people == {MARKUP: samples - 1}
 
         tab.locator("#people button").click()
@@ -129,6 +133,17 @@ def test_correcting_a_wrong_name_and_the_end_of_the_run(browser, camera, tmp_pat
                 with browser.new_page() as stranger:
                     assert stranger.goto(f"http://{urlsplit(link).netloc}/{path}").status == 403
         expect(tab.locator("#status")).to_have_text("Stopped")
+
+
+def test_the_private_file_leads_to_the_page(browser, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("BROWSER", "true")
+    with Page(Teaching(Recognizer.create(detector="cascade"), live=True)) as page, browser.new_page() as tab:
+        page.start()
+        page.open_in_browser()
+        tab.goto(next(tmp_path.glob("*.html")).as_uri(), wait_until="commit")
+        expect(tab.locator("#notice")).to_contain_text("Waiting for the first frame")
+    assert not list(tmp_path.glob("*.html"))
 
 
 def test_a_replay_pauses_steps_seeks_and_explains_and_edits_nothing(browser, pictures, tmp_path):

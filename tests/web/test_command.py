@@ -7,7 +7,6 @@ import shlex
 import stat
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -16,14 +15,21 @@ import cv2
 import pytest
 
 from streamfaces import Recognizer
-from streamfaces.web import pacing
+from streamfaces.web import pacing, page
+from streamfaces.web.teaching import Teaching
 from tests.support.browser import viewing
-from tests.support.cli import COMMAND, info, json_lines, run
+from tests.support.cli import COMMAND, info, json_lines, run, start
 from tests.support.media import write_video
 from tests.support.page import act, ask, name_face, names_in, state_when
 from tests.support.servers import MjpegServer, wait_until
 
 DOCS = Path(__file__).parents[2] / "docs"
+RUN_EACH = """
+import json, sys
+from streamfaces.cli import cli
+for arguments in json.loads(sys.argv[1]):
+    cli.main(arguments, standalone_mode=False)
+"""
 
 
 def test_in_a_terminal_the_browser_gets_a_private_file_and_no_token(camera, tmp_path):
@@ -56,6 +62,16 @@ def test_outside_a_terminal_there_is_no_page_and_no_aiohttp(pictures, tmp_path):
     assert "streamfaces.engine" in done.stderr and "aiohttp" not in done.stderr and "http://" not in done.stderr
 
 
+def test_a_page_that_nobody_has_open_stops_pacing_the_file(monkeypatch):
+    with page.Page(Teaching(Recognizer.create(detector="cascade"), live=False)) as opened:
+        assert opened.watched
+        monkeypatch.setattr(page, "UNWATCHED_AFTER", 0)
+        opened.browser_came()
+        assert opened.watched
+        opened.browser_left()
+        assert not opened.watched
+
+
 def test_a_file_is_paced_by_its_own_times(monkeypatch):
     monkeypatch.setattr(pacing.time, "monotonic", lambda: 100.0)
     pacer = pacing.Pacer()
@@ -67,6 +83,14 @@ def test_a_file_plays_in_real_time_while_the_page_is_open(pictures, tmp_path):
     with viewing("watch", tmp_path / "m.h5", write_video(tmp_path / "door.avi", pictures, fps=10)) as link:
         state = state_when(link, lambda state: state["frame"] >= 15)
     assert state["mode"] == "file" and state["rate"] < 13
+
+
+def test_even_one_picture_waits_to_be_seen(pictures, tmp_path):
+    cv2.imwrite(str(photo := tmp_path / "two.png"), pictures[0])
+    with start("watch", tmp_path / "m.h5", photo, "--view", env=os.environ | {"BROWSER": "true"}) as process:
+        link = next(found[1] for line in process.stderr if (found := re.search(r"page: (\S+)", line)))
+        assert len(state_when(link, bool)["faces"]) == 2
+        assert process.wait(30) == 0
 
 
 def test_a_run_with_page_edits_replays_exactly(camera, tmp_path):
@@ -91,8 +115,9 @@ def test_twenty_enrolments_from_other_processes_survive_a_learning_watch(data, t
     names = [f"Person {number}" for number in range(20)]
     with MjpegServer(crowd, fps=15) as camera, viewing("watch", model, camera.url) as link:
         state_when(link, bool)
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda name, photo: run("enroll", model, name, photo), names, photos))
+        calls = [["enroll", str(model), name, str(photo)] for name, photo in zip(names, photos, strict=False)]
+        others = [subprocess.Popen([sys.executable, "-c", RUN_EACH, json.dumps(calls[k::4])]) for k in range(4)]
+        assert [process.wait(120) for process in others] == [0] * 4
         wait_until(lambda: json.loads(ask(link, "people").body)["total"] == 20)
         wait_until(lambda: json.loads(ask(link, "basis").body)["faces_seen"])
     facts = info(model)

@@ -160,3 +160,21 @@ def test_only_what_a_browser_asks_for_is_encoded(page, monkeypatch):
     add_frames()
     asyncio.run(slow_browser())
     assert len(encoded) == 2
+
+
+def test_a_browser_that_stops_reading_holds_up_neither_frames_nor_the_end():
+    feed = Teaching(Recognizer.create(detector="cascade"), live=True)
+    noise = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), np.uint8)
+    with socket.socket() as stuck, Page(feed) as page:
+        page.start()
+        stuck.connect(("127.0.0.1", page.port))
+        headers = "".join(f"{name}: {value}\r\n" for name, value in UPGRADE.items())
+        stuck.sendall(f"GET /{page.token}/stream HTTP/1.1\r\nHost: 127.0.0.1:{page.port}\r\n{headers}\r\n".encode())
+        assert stuck.recv(12) == b"HTTP/1.1 101"
+        stuck.sendall(b"\x81\x80\0\0\0\0" * 100)  # empty messages, each of which asks for a picture
+        for index in range(40):
+            feed.add(Result("door", index, 0.0, (), noise))
+            time.sleep(0.025)
+        assert state_when(page.link, bool)["frame"] == 39
+    with pytest.raises(ConnectionRefusedError):
+        ask(page.link)

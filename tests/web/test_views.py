@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from streamfaces import Recognizer
@@ -63,7 +62,11 @@ def test_a_poor_face_is_not_enrolled(watched):
 def test_every_kind_of_basis_is_described(watched, data):
     pixels = Recognizer.create(features="pixels")
     assert described_basis(pixels.model)["eigenfaces"] == []
-    pixels.enroll_crops("Both", np.array([face.crop for result in watched[1][::8] for face in result.faces]))
+    views = Views()
+    for result in watched[1]:
+        views.update(only(result, 0, track=1))
+    key = views.hold(1, 0)
+    pixels.enroll_crops("Eileen", views.held[key].samples(pixels.model))
     assert len(set(described_basis(pixels.model)["eigenfaces"])) == 8
     neural = Recognizer.create(features=str(next((data / "weights").glob("*obile*.onnx"))), scaling="imagenet")
     assert described_basis(neural.model)["features"] == "neural"

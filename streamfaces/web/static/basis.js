@@ -22,7 +22,7 @@ export async function showBasis() {
 }
 
 function show(basis) {
-  setText($("learned"), `${counted(basis.faces_seen, "face")} seen`);
+  setText($("learned"), basis.faces_seen ? `${counted(basis.faces_seen, "face")} seen` : "");
   for (const [id, label] of [["eigenfaces", "Eigenface"], ["independent", "Independent component"]]) {
     $(id).replaceChildren(...basis[id].map((src, index) => make("img", { src, alt: `${label} ${index + 1}` })));
     $(id).parentElement.hidden = !basis[id].length;

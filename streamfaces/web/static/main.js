@@ -34,11 +34,13 @@ socket.onmessage = async ({ data }) => {
 };
 
 socket.onclose = () => {
+  // A camera's last picture must not pass for the present. A file's stays, with its labels.
+  const file = document.body.dataset.mode === "file";
   document.body.dataset.mode = "stopped";
   setText($("status"), "Stopped");
-  setText($("notice"), "streamfaces has stopped. Run it again for a new link.");
-  for (const id of ["rate", "delay", "hint"]) setText($(id), "");
-  for (const id of ["faces", "present"]) $(id).replaceChildren();
+  for (const id of ["rate", "delay", "hint", "notice"]) setText($(id), "");
+  setText($(file ? "hint" : "notice"), "streamfaces has stopped. Run it again for a new link.");
+  if (!file) for (const id of ["faces", "present"]) $(id).replaceChildren();
   for (const control of document.querySelectorAll("main button, main input")) control.disabled = true;
 };
 

@@ -4,8 +4,12 @@ import { $, address, make, row, setText, sync } from "./common.js";
 
 export function showPicture(bitmap) {
   const { width, height } = bitmap;
-  Object.assign($("picture"), { width, height }).getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
-  $("stage").style.setProperty("--shape", width / height);
+  const canvas = $("picture");
+  if (canvas.width !== width || canvas.height !== height) {
+    Object.assign(canvas, { width, height });
+    $("stage").style.setProperty("--shape", width / height);
+  }
+  canvas.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
 }
 
 export function showFaces({ faces, size, position }, choose) {
