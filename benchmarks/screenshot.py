@@ -14,7 +14,7 @@ from tests.support.browser import chromium, viewing
 from tests.support.servers import MjpegServer
 
 TARGET = Path(__file__).parents[1] / "docs" / "screenshot.png"
-STEP = 5  # grey levels
+STEP = 7.5  # grey levels
 
 
 def screenshot() -> bytes:
@@ -35,5 +35,5 @@ def screenshot() -> bytes:
 if __name__ == "__main__":
     picture = Image.open(BytesIO(screenshot())).convert("RGB")
     # Fewer levels keep the file small. A palette of 256 colours would leave bands in the faces.
-    picture.point(lambda level: min(round(level / STEP) * STEP, 255)).save(TARGET, optimize=True)
+    picture.point(lambda level: round(round(level / STEP) * STEP)).save(TARGET, optimize=True)
     print(f"{TARGET}: {TARGET.stat().st_size // 1000} kB")
