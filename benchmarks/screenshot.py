@@ -14,17 +14,19 @@ from tests.support.browser import chromium, viewing
 from tests.support.servers import MjpegServer
 
 TARGET = Path(__file__).parents[1] / "docs" / "screenshot.png"
-STEP = 7.5  # grey levels
+FRAME = 50
+STEP = 5  # grey levels
 
 
 def screenshot() -> bytes:
     program = shutil.which("chromium") or sys.exit("The screenshot needs the program chromium on PATH.")
-    with tempfile.TemporaryDirectory() as folder, MjpegServer(list(scene())) as camera, chromium(program) as browser:
+    still = list(scene())[FRAME]
+    with tempfile.TemporaryDirectory() as folder, MjpegServer([still]) as camera, chromium(program) as browser:
         recognizer = Recognizer.create()
         recognizer.enroll(ENROLLED, portrait("collins"))
         recognizer.save(model := Path(folder) / "home.h5")
         with viewing("watch", model, camera.url, "--no-learn") as link:
-            tab = browser.new_page(viewport={"width": 1120, "height": 720})
+            tab = browser.new_page(viewport={"width": 1080, "height": 720})
             tab.goto(link)
             tab.locator("#present .unknown button").click()
             tab.locator("#name").fill("Grace Hopper")
@@ -35,5 +37,5 @@ def screenshot() -> bytes:
 if __name__ == "__main__":
     picture = Image.open(BytesIO(screenshot())).convert("RGB")
     # Fewer levels keep the file small. A palette of 256 colours would leave bands in the faces.
-    picture.point(lambda level: round(round(level / STEP) * STEP)).save(TARGET, optimize=True)
+    picture.point(lambda level: round(level / STEP) * STEP).save(TARGET, optimize=True)
     print(f"{TARGET}: {TARGET.stat().st_size // 1000} kB")
