@@ -21,6 +21,7 @@ T = TypeVar("T")
 LEAVES = 8  # of one tree. Its root comes back, so that a checkpoint can be written.
 CONNECT_SECONDS = 10
 LOCAL_SETTINGS = {
+    "distributed.comm.timeouts.connect": "5s",  # how long a killed worker holds the others up
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

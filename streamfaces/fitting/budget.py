@@ -26,7 +26,7 @@ class Budget:
     def of(cls, memory: int, settings: Settings) -> "Budget":
         width = settings.features.load().width
         row = width * (1 if row_type(settings) == "uint8" else 4)
-        block = min(max(memory // 8 // row // BLOCK_ROWS[0], 1) * BLOCK_ROWS[0], BLOCK_ROWS[1])
+        block = min(max(memory // 12 // row // BLOCK_ROWS[0], 1) * BLOCK_ROWS[0], BLOCK_ROWS[1])
         # A thread holds its block, pictures and other working space, and several copies of the basis.
         thread = block * row + WORKING_BYTES + 40 * settings.components * width
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,12 +1,10 @@
 """A whole fit: find what is new, learn it, and put it into the model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from streamfaces.basis import Basis
@@ -17,27 +15,19 @@ from streamfaces.fitting.checkpoint import State, load_checkpoint, remove_checkp
 from streamfaces.fitting.faces import Tally
 from streamfaces.fitting.fingerprints import mark
 from streamfaces.fitting.inputs import DatasetInput, Input, open_inputs, prepare
-from streamfaces.fitting.labels import Labels, with_labelled
+from streamfaces.fitting.install import Fitted, install
+from streamfaces.fitting.labels import Labels
 from streamfaces.fitting.ledger import Ledger, Plan
 from streamfaces.fitting.passes import Learner
 from streamfaces.fitting.runners import Runner
-from streamfaces.fitting.summary import Summary
-from streamfaces.gallery import Person
+from streamfaces.fitting.stages import Stage, unseen
 from streamfaces.keeper import Keeper
-from streamfaces.model import Model, Progress, Settings
 from streamfaces.sources.base import log
 from streamfaces.storage.atomic import cannot_write, remove_drafts
 from streamfaces.storage.model_file import checkpoint_of
-from streamfaces.subspace.pca import merge, with_spares
+from streamfaces.subspace.pca import with_spares
 from streamfaces.subspace.reservoir import Reservoir
 from streamfaces.threads import single_threaded
-
-# Takes a total, its unit and how much is done already; gives what to call as more gets done.
-Stage = Callable[[int, str, int], AbstractContextManager[Progress]]
-
-
-def unseen(total: int, unit: str, done: int) -> AbstractContextManager[Progress]:
-    return nullcontext(lambda count: None)
 
 
 @dataclass(frozen=True)
@@ -102,8 +92,7 @@ def fit(
             ledger = plan.entered(learned.tally, options.labels)
             if learned.space:
                 ledger = replace(ledger, last_run=run, passes=1 if plan.ledger.faces else options.passes)
-            sample = state.reservoir.sample()
-            _install(keeper, settings, lambda basis: _continued(basis, anew, settings, learned, sample), ledger, people)
+            install(keeper, Fitted(settings, learned, state.reservoir.sample(), anew, ledger, people), stage)
         except BaseException:
             learner.keep()
             raise
@@ -181,48 +170,6 @@ def _state(checkpoint: Path, run: str, last_run: str, plan: Plan, budget: Budget
                 )
     log.info("Resuming in pass %d, after %s faces.", state.passes + 1, f"{state.current.tally.faces:,}")
     return replace(state, stamps=stamps)
-
-
-def _continued(basis: Basis, anew: bool, settings: Settings, learned: Summary, sample: np.ndarray) -> Basis:
-    if not learned.space:
-        return basis
-    if anew:
-        basis = replace(Basis.empty(len(basis.space.mean)), ica_refreshes=basis.ica_refreshes)
-    # A few new faces would give worse independent components than those that are carried along.
-    due = not len(basis.unmixing) or len(sample) >= min(basis.space.weight / 4, 2000)
-    basis = basis.moved_to(merge(basis.space, learned.space, with_spares(settings.components)), learned.tally.faces)
-    refreshed = basis.refreshed(sample, settings.ica) if due else basis
-    if settings.ica and not len(refreshed.unmixing):
-        log.warning("ICA did not settle, so the model uses PCA alone. More faces or a smaller --ica may help.")
-    return refreshed
-
-
-def _install(
-    keeper: Keeper, settings: Settings, continued: Callable[[Basis], Basis], ledger: Ledger, people: list[Person]
-) -> None:
-    """Builds on the model as it is by now, and keeps the edits that are saved even while that goes on."""
-    assert keeper.file
-    file = keeper.file
-
-    def lineage() -> int:
-        stored = file.model
-        if stored and not stored.blank and _face_rows(stored.settings) != _face_rows(settings):
-            raise StorageError(
-                f"{file.path} was given other features or another framing while the fit ran. "
-                "Move it aside, restore the earlier file if there was one, and resume."
-            )
-        return max(keeper.model.basis.lineage, stored.basis.lineage if stored else 0) + 1
-
-    keeper.refresh()
-    before = keeper.model
-    basis = replace(continued(before.basis), inputs=ledger.stored(), lineage=lineage())
-    fitted = Model.build(settings, basis, with_labelled(before.gallery, people))
-    with keeper.transaction():
-        keeper.adopt(before, replace(fitted, basis=replace(basis, lineage=lineage())))
-
-
-def _face_rows(settings: Settings) -> tuple[Any, ...]:
-    return settings.features, settings.framing
 
 
 def _no_faces(inputs: list[Input], tally: Tally) -> SourceError:

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from streamfaces.detection.cutting import CROPPED_UP_TO, is_cropped
@@ -25,6 +26,7 @@ from streamfaces.sources.opener import split_dataset
 from streamfaces.sources.pictures import FolderSource, PictureSource, read_picture
 
 SAMPLE_PICTURES = 32
+SAMPLE_SIDE = 256
 BATCH = 256  # rows turned into features at a time
 READ_ROWS = 512
 SLOW_PIECE = 512  # pictures in a piece that need detection or a network
@@ -42,6 +44,7 @@ class Input(ABC):
     start = 0  # what comes before was learned earlier
     cutter: Cutter
     searched = False  # whether faces must be found in it
+    _all_searched = False  # saves decoding a sample of large photos twice
 
     @abstractmethod
     def sample(self) -> Iterator[np.ndarray]:
@@ -52,8 +55,12 @@ class Input(ABC):
 
     def ready_cut(self, cropped: bool | None) -> list[np.ndarray]:
         """Those of the sample that count as cut-out faces."""
-        kept = [picture if is_cropped(picture, cropped) else None for picture in self.sample()]
+        if cropped is False or self._all_searched:
+            self.searched = True
+            return []
+        kept = [_reduced(picture) if is_cropped(picture, cropped) else None for picture in self.sample()]
         self.searched = any(picture is None for picture in kept)
+        self._all_searched = self.searched and all(picture is None for picture in kept)
         return [picture for picture in kept if picture is not None]
 
     def _ranges(self, start: int, budget: Budget, chunk: int = 1) -> Iterator[tuple[int, int]]:
@@ -64,6 +71,12 @@ class Input(ABC):
             size = max(round(size / chunk), 1) * chunk
         for first in range(start - start % size, self.length if start < self.length else 0, size):
             yield max(first, start), min(first + size, self.length)
+
+
+def _reduced(picture: np.ndarray) -> np.ndarray:
+    scale = SAMPLE_SIDE / max(picture.shape)
+    size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
+    return picture if scale >= 1 else cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
 
 
 class DatasetInput(Input):
@@ -120,7 +133,7 @@ class PicturesInput(FileInput):
                 yield read_picture(path)
 
     def pieces(self, start: int, budget: Budget) -> Iterator[Piece]:
-        for first, stop in self._ranges(start, Budget(min(budget.block, SLOW_PIECE), budget.threads, budget.sample)):
+        for first, stop in self._ranges(start, replace(budget, block=min(budget.block, SLOW_PIECE))):
             paths = [path.absolute() for path in self.paths[first:stop]]
             yield Piece(stop, partial(_picture_faces, paths, self.cutter, first))
 

@@ -89,7 +89,8 @@ class Plan:
         datasets = dict(self.ledger.datasets)
         for place, source in self.datasets.items():
             checksum = (self._checksums_before[place] + tally.checksums.get(place, 0)) % 2**64
-            enrolled = mark(labels) if labels else ""
+            old = datasets.get(place)
+            enrolled = mark(labels) if labels else old.labels if old and old.stamp == source.stamp else ""
             datasets[place] = Entry(source.length, checksum, source.first_rows, source.stamp, enrolled)
         unread = set(tally.unread)
         files = self.ledger.files | {place: content for place, content in self.files.items() if place not in unread}

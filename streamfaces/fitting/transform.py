@@ -10,9 +10,9 @@ import numpy as np
 from streamfaces.errors import SourceError, StorageError
 from streamfaces.fitting.budget import DEFAULT_MEMORY, Budget
 from streamfaces.fitting.faces import Tally
-from streamfaces.fitting.fit import Stage, unseen
 from streamfaces.fitting.inputs import DatasetInput, Input, PicturesInput, Piece, open_inputs, prepare
 from streamfaces.fitting.runners import on_threads
+from streamfaces.fitting.stages import Stage, unseen
 from streamfaces.model import Model
 from streamfaces.sources.files import printable
 from streamfaces.storage.atomic import remove_drafts, replacing

@@ -172,12 +172,14 @@ def test_edits_made_during_a_fit_survive_and_a_second_fit_is_refused(model, tmp_
     def meanwhile():
         other = Recognizer.load(model)
         other.rename("Ada", "Grace")
+        other.rebuild(method="pca")
         other.save()
         with pytest.raises(StorageError, match="being fitted"):
             fitted(model, tmp_path / "b.h5")
 
     after = fitted(model, write_dataset(tmp_path / "b.h5", faces[100:200]), after_piece=meanwhile)
     assert [person.name for person in after.gallery] == ["Grace"] and after.basis.faces_seen == 200
+    assert after.settings.method == "pca"
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -25,7 +25,7 @@ def write_dataset(path, images, labels=None, **storage):
 def fitted(path, *sources, settings=SMALL, after_piece=lambda: None, cluster=None, memory=LITTLE_MEMORY, **options):
     @contextmanager
     def stage(total, unit, done):
-        yield lambda count: after_piece()
+        yield lambda count: unit in ("faces", "pictures") and after_piece()
 
     keeper = Recognizer.open(path, from_nothing=True, **settings).keeper
     fit(keeper, sources, Options(memory=memory, **options), cluster=cluster, stage=stage)
