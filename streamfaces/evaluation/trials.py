@@ -84,11 +84,12 @@ def open_trial(
         return {}
     training = _training(kind, labels, train, methods)
     people, counts = np.unique(training.labels, return_counts=True)
-    outcomes = {}
+    features, outcomes = kind.settings.features, {}
+    untaught = features.neural and len(train) < features.load().least_faces
     for name in methods:
         if _lack(METHODS[name], training):
             continue
-        metric = METHODS[name].metric(training)
+        metric = METHODS[name].network_metric(training) if untaught else METHODS[name].metric(training)
         enrolled = metric.embed(training.rows)
         summaries = [summary_of(enrolled[training.labels == person]) for person in people]
         templates, agreements = (np.array(part) for part in zip(*summaries, strict=True))

@@ -86,7 +86,9 @@ class Method:
     def network_metric(self, training: Training) -> Metric:
         """For a network's embeddings, which need no basis: the method works from the enrolled faces' own PCA."""
         plain = Metric.plain(training.rows.shape[1])
-        if self.need(training.counts) or not (space := fit_pca(training.rows, training.components)).rank:
+        if not self.uses_gallery or self.need(training.counts):
+            return plain
+        if not (space := fit_pca(training.rows, training.components)).rank:
             return plain
         fitted = self.fit(replace(training, basis=replace(Basis.empty(len(space.mean)), space=space)))
         if isinstance(fitted, Selected):

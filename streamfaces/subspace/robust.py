@@ -1,26 +1,33 @@
 """Robust PCA: occluded values are filled in and outlying rows down-weighted before the ordinary PCA.
 
+In pictures, covers that their texture gives away are filled in first. The rest shows in what a basis cannot explain.
 A basis with room to spare learns a recurring occlusion, which then no longer stands out. So a pilot basis is
 grown from no components at all, each stage learning from the rows that the stage before explains best. For
 the same reason, even rows are judged by a basis of the odd ones, and the other way round.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from streamfaces.subspace.batch import Rows, carried_rank, is_small, slices
+from streamfaces.subspace.batch import Rows, carried_rank, fit_pca, is_small, slices
+from streamfaces.subspace.covers import texture_of
 from streamfaces.subspace.linalg import working_dtype
 from streamfaces.subspace.pca import Eigenspace, update
+from streamfaces.subspace.probabilistic import gaussian
 
 PILOT_ROWS = 1000
 PILOT_RANK = 64
 CORE = 0.6  # the share of rows that the pilot learns from while it grows
 FINAL_CORE = 0.75
+MANY_BAD = 0.025  # the share of rows beyond the row limit
+FILLING_RANK = 100
 REPAIR_STEPS = 12
 DEVIATIONS_PER_MEDIAN = 1.4826  # for a Gaussian
 # Trust falls from one to zero over one deviation, beginning at these many.
-ROW_LIMIT = 1.0
+ROW_LIMIT = 3.0
+ROW_LIMIT_AMONG_MANY_BAD = 1.0
 VALUE_LIMIT = 2.0
 VALUE_LIMIT_IN_GOOD_ROWS = 8.0
 
@@ -57,29 +64,48 @@ class _Pilot:
     judges: list[Eigenspace]  # of the even rows, and of the odd rows
     usual_misfit: float
     misfit_spread: float
+    row_limit: float
 
 
 def fit_robust_pca(rows: Rows, rank: int, *, seed: int = 0) -> tuple[RobustSpace, np.ndarray]:
     """The fitted space, and the weight that each of the (at least two) rows had in it."""
     count, width = rows.shape
     numbers = np.sort(np.random.default_rng(seed).choice(count, min(count, PILOT_ROWS), replace=False))
-    pilot = _pilot(rows[numbers], numbers % 2)
+    sample = rows[numbers]
+    sample = sample.astype(working_dtype(sample))
+    uncover = _uncovering(sample)
+    pilot = _pilot(uncover(sample)[0], numbers % 2)
     space, weights = Eigenspace.empty(width), np.empty(count)
     for part in slices(rows):
-        block = rows[part].astype(pilot.model.deviations.dtype)
+        block, seen = uncover(rows[part].astype(sample.dtype))
         residuals = block - _expected(pilot.judges, block, np.arange(part.start, part.stop) % 2)
         excess = (_misfits(residuals, pilot.model.deviations) - pilot.usual_misfit) / pilot.misfit_spread
-        good = _trust(excess, ROW_LIMIT)
+        good = _trust(excess, pilot.row_limit)
         limits = VALUE_LIMIT + good * (VALUE_LIMIT_IN_GOOD_ROWS - VALUE_LIMIT)
         repaired, trust = pilot.model.repair(block, limits[:, None])
         # A mended row counts by how much of it is its own.
-        weights[part] = trust.mean(axis=1) ** 2
+        weights[part] = np.maximum((trust * seen).mean(axis=1), 1e-3) ** 2
         space = update(space, repaired, carried_rank(rank, width), weights=weights[part], exact=is_small(rows))
     return RobustSpace(space.truncated(rank), pilot.model.deviations_at(rank)), weights
 
 
+def _uncovering(sample: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | bool]]:
+    """A function from rows to the same with their covers filled in, and to which values are their own."""
+    texture = texture_of(sample)
+    bare = sample[~texture.covers(sample).any(axis=1)] if texture else sample
+    # Where most pictures have flat parts, as in drawings, those are no covers.
+    if texture is None or len(bare) <= max(len(sample) // 2, 2):
+        return lambda rows: (rows, True)
+    model = gaussian(fit_pca(bare, min(FILLING_RANK, len(bare) // 3)))
+
+    def uncover(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        hidden = texture.covers(rows)
+        return model.fill_in(rows, hidden), ~hidden
+
+    return uncover
+
+
 def _pilot(rows: np.ndarray, parity: np.ndarray) -> _Pilot:
-    rows = rows.astype(working_dtype(rows))
     empty = Eigenspace.empty(rows.shape[1])
     top = max(min(PILOT_RANK, rows.shape[1] // 2, len(rows) // 5), 1)
     expected = np.median(rows, axis=0)
@@ -99,7 +125,10 @@ def _pilot(rows: np.ndarray, parity: np.ndarray) -> _Pilot:
     low, high = (float(value) for value in np.quantile(misfits, [0.1, 0.4]))
     spread = max((high - low) / 1.03, 0.05)
     model = RobustSpace(update(empty, cleaned[core], top), deviations)
-    return _Pilot(model, judges, high + 0.25 * spread, spread)
+    usual = high + 0.25 * spread
+    # Mending a good row does harm too, so suspicion is worth it only where bad rows abound.
+    many_bad = np.mean(misfits > usual + ROW_LIMIT * spread) > MANY_BAD
+    return _Pilot(model, judges, usual, spread, ROW_LIMIT_AMONG_MANY_BAD if many_bad else ROW_LIMIT)
 
 
 def _expected(judges: list[Eigenspace], rows: np.ndarray, parity: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from streamfaces.subspace import batch
 from streamfaces.subspace.bartlett import independent_coefficients, independent_images, ordered_by_class
 from streamfaces.subspace.batch import fit_pca
 from streamfaces.subspace.classes import class_statistics, variance_ratios
+from streamfaces.subspace.covers import texture_of
 from streamfaces.subspace.graph import embed, fit_lda, lpp, neighbour_graph, pca_rank
 from streamfaces.subspace.probabilistic import gaussian
 from streamfaces.subspace.robust import fit_robust_pca
@@ -120,16 +121,32 @@ def test_probabilistic_pca_is_the_gaussian_with_the_planted_noise():
 
 
 @pytest.mark.parametrize("rank", [10, 20])
-@pytest.mark.parametrize("shade", [0, 255])
-def test_robust_pca_halves_the_harm_of_covering_a_fifth_of_the_faces(orl, shade, rank):
+@pytest.mark.parametrize("cover", ["black", "white", "noise", "bar"])
+def test_robust_pca_halves_the_harm_of_covering_a_fifth_of_the_faces(orl, cover, rank):
     random = np.random.default_rng(1)
     covered, which = orl.reshape(-1, 32, 32).copy(), random.choice(400, 80, replace=False)
     for face, (top, left) in zip(which, random.integers(0, 19, (80, 2)), strict=True):
-        covered[face, top : top + 14, left : left + 14] = shade
+        hidden = covered[face, 10:16] if cover == "bar" else covered[face, top : top + 14, left : left + 14]
+        hidden[:] = {"white": 255, "noise": random.integers(0, 256, hidden.shape)}.get(cover, 0)
     covered, clean = covered.reshape(400, -1), fit_pca(orl, rank).components
     model, weights = fit_robust_pca(covered, rank)
     assert distance(model.space.components, clean) < distance(fit_pca(covered, rank).components, clean) / 2
     assert weights[which].mean() < np.delete(weights, which).mean() - 0.15
+
+
+def test_robust_pca_leaves_clean_faces_nearly_alone(orl):
+    assert distance(fit_robust_pca(orl, 20)[0].space.components, fit_pca(orl, 20).components) < 0.3
+
+
+def test_covers_are_found_in_oblong_pictures_and_nothing_is_made_of_other_tables(orl):
+    pictures = orl.reshape(-1, 32, 32)[:, :, 4:28].astype(np.float32)
+    hidden = np.zeros(pictures.shape, bool)
+    hidden[::5, 3:12, 10:] = True
+    rows = np.where(hidden, 128, pictures).reshape(400, -1)
+    texture = texture_of(rows)
+    assert texture.shape == (32, 24)
+    assert np.mean(texture.covers(rows) != hidden.reshape(400, -1)) < 0.002
+    assert texture_of(np.random.default_rng(0).permuted(rows, axis=1)) is None
 
 
 def test_robust_pca_survives_wild_values_in_every_row_and_wild_rows():
