@@ -27,6 +27,7 @@ from streamfaces.threads import single_threaded
 FOLDER = Path(__file__).parents[1] / "streamfaces" / "starter"
 LFW_GUESS = Detection((0, 0, 1, 1), (TEMPLATE - (55.5, 51.6)) * 1.2 + (85, 73))
 PHOTOS_PER_PERSON = 20
+SPOILED_SHARE = 0.25
 MARGIN = 24
 CANVAS = 112 + 2 * MARGIN
 
@@ -40,6 +41,8 @@ def basis_of(people: dict[str, list[Path]]) -> Basis:
             faces = [(image, finder.near(image, LFW_GUESS)) for image in images]
             crops = [cut_detected(image, face, None).crop for image, face in faces if face]
             if crops:
+                if random.random() < SPOILED_SHARE * len(crops) ** 0.5:
+                    crops.append(_spoiled(crops[0], random))
                 groups.append(gabor(np.array(crops)))
                 if random.random() < 0.15:
                     groups.append(gabor(_tightly_cut(crops[0], random)[None]))
@@ -49,7 +52,8 @@ def basis_of(people: dict[str, list[Path]]) -> Basis:
         space = refined(space, refinement(space, rows))
     known = space.truncated(gabor.components)
     deviations = np.concatenate([group - group.mean(axis=0) for group in groups if len(group) > 1])
-    within = (deviations @ known.components.T).T @ (deviations @ known.components.T) / (len(rows) - len(groups))
+    coefficients = deviations @ known.components.T
+    within = coefficients.T @ coefficients
     # Scaled so that the weakest directions, which the metric leaves alone, count as varying within people.
     tail = slice(gabor.components // 2, None)
     within *= known.variances[tail].sum() / np.diag(within)[tail].sum()
@@ -61,6 +65,28 @@ def basis_of(people: dict[str, list[Path]]) -> Basis:
 
 def _half(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float16).astype(np.float32)
+
+
+def _spoiled(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """As a poor camera shows it. Otherwise two people on the same poor camera would look alike."""
+    image, fault = crop.astype(np.float32), random.integers(5)
+    if fault == 0:
+        image = cv2.GaussianBlur(image, (0, 0), random.uniform(1.2, 3))
+    elif fault == 1:
+        streak, angle = np.zeros((21, 21), np.float32), random.uniform(0, np.pi)
+        end = np.rint(random.uniform(3, 8) * np.array([np.cos(angle), np.sin(angle)])).astype(int)
+        cv2.line(streak, (10 - end).tolist(), (10 + end).tolist(), 1)
+        image = cv2.filter2D(image, -1, streak / streak.sum())
+    else:
+        side = int(random.integers(24, 48) if fault == 2 else random.integers(36, 100))
+        image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+        if fault == 3:
+            image = image * random.uniform(0.2, 0.6) + random.normal(0, random.uniform(2, 7), (side, side, 1))
+        if fault == 4:
+            file = cv2.imencode(".jpg", image.astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, random.integers(15, 50)])[1]
+            image = cv2.imdecode(file, cv2.IMREAD_COLOR)
+        image = cv2.resize(image, crop.shape[:2])
+    return image.clip(0, 255).astype(np.uint8)
 
 
 def _tightly_cut(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:

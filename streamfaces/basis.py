@@ -7,6 +7,8 @@ import numpy as np
 from streamfaces.subspace.ica import fit_ica
 from streamfaces.subspace.pca import Eigenspace
 
+ROWS_PER_COMPONENT = 24
+
 
 @dataclass(frozen=True, eq=False)
 class Basis:
@@ -45,10 +47,15 @@ class Basis:
     def refreshed(self, rows: np.ndarray, count: int) -> "Basis":
         """With `count` independent components of these feature rows, or unchanged if they do not settle."""
         count = min(count, self.space.rank)
-        if not count or len(rows) < 2 * count:
-            return self
         start = self.unmixing if self.unmixing.shape == (count, count) else None
-        fit = fit_ica(self.space.truncated(count).project(rows), count, start=start, seed=self.faces_seen)
+        if not count or len(rows) < (2 * count if start is None else count):
+            return self
+        coefficients = self.space.truncated(count).project(rows)
+        if start is not None and (missing := ROWS_PER_COMPONENT * count - len(rows)) > 0:
+            # A few faces must not throw out what many have taught, so draws from the present components fill up.
+            sources = np.random.default_rng(self.faces_seen).laplace(0, 0.5**0.5, (missing, count))
+            coefficients = np.concatenate([coefficients, sources @ np.linalg.pinv(start).T], dtype=np.float32)
+        fit = fit_ica(coefficients, count, start=start, seed=self.faces_seen)
         if not fit.converged:
             return self
         return replace(self, unmixing=fit.unmixing.astype(np.float32), ica_refreshes=self.ica_refreshes + 1)

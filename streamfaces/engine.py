@@ -17,6 +17,9 @@ from streamfaces.scanning import Scanner
 from streamfaces.sources import Frame
 from streamfaces.tracking import Track
 
+# A face that stays this alike from frame to frame is followed by its landmarks between the detector's checks.
+STEADY = 0.7
+DETECT_EVERY = 0.12  # seconds
 LOST_AFTER = 1.0  # seconds without the detector's word
 # One face in two successive frames has a higher cosine than this, and two people a lower one.
 CONTINUITY = 0.37  # plus twice the metric's noise
@@ -88,57 +91,78 @@ class Engine:
             pairs = [(self._begin(seen, frame), seen) for seen in self._in_picture(image)]
         elif is_cropped(image, self.options.cropped):
             (seen,) = self._in_picture(image)
-            self.tracks = [track for track in self.tracks if self._continues(track, seen)][:1]
+            self.tracks = [track for track in self.tracks if track.embedding @ seen.embedding >= self._continuity][:1]
             pairs = [(self.tracks[0] if self.tracks else self._begin(seen, frame), seen)]
+            self.tracks[0].detected_at = frame.time
         else:
             pairs = self._follow(frame)
         return _result(frame, [self._label(frame, track, seen) for track, seen in pairs])
 
     def _follow(self, frame: Frame) -> list[tuple[Track, Sighting]]:
-        image, pairs = frame.image, list[tuple[Track, Sighting]]()
+        image = frame.image
         self.tracks = [track for track in self.tracks if 0 <= frame.time - track.detected_at <= LOST_AFTER]
-        found: list[Detection] = []
+        pairs: list[tuple[Track, Sighting]] = []
+        free = []
         for track in self.tracks:
-            if (face := self.finder.near(image, track.detection)) and is_new(face, found):
-                found.append(face)
-        region = self.scanner.region(image, frame.time, urgent=self._just_lost(len(found)))
-        if region:
-            found += self.finder.in_region(image, region, found)
-        sightings, free = [self._detected(image, face) for face in found], list(self.tracks)
+            fresh = frame.time - track.detected_at < DETECT_EVERY
+            if not (fresh and self._hold(image, track, pairs, far=False, least=STEADY)):
+                free.append(track)
+        sightings = self._search(frame, free, [seen.detection for _, seen in pairs])
         # Appearance decides who is who, so that faces which cross or swap keep their own tracks.
-        links = [(float(track.embedding @ seen.embedding), track, seen) for track in free for seen in sightings]
+        links = [(self._likeness(track, seen), track, seen) for track in free for seen in sightings]
         for likeness, track, seen in sorted(links, key=lambda link: -link[0]):
-            if likeness < self._continuity:
-                break
-            if track in free and seen in sightings:
+            if likeness >= self._continuity and track in free and seen in sightings:
                 free.remove(track)
                 sightings.remove(seen)
                 track.detected_at = frame.time
                 pairs.append((track, seen))
         # A hand can hide a face from the detector or mislead it, while the landmarks still hold on.
         for track in free:
-            face = Finder.followed(image, track.detection)
-            usurpers = [seen for seen in sightings if not is_new(track.detection, [seen.detection])]
-            held = self._detected(image, face) if is_new(face, [seen.detection for _, seen in pairs]) else None
-            if held and self._continues(track, held):
-                pairs.append((track, held))
-                sightings = [seen for seen in sightings if is_new(face, [seen.detection])]
-            elif usurpers:
-                self.tracks.remove(track)
+            if self._hold(image, track, pairs, far=True, least=self._continuity):
+                sightings = [seen for seen in sightings if is_new(seen.detection, [pairs[-1][1].detection])]
+            elif not is_new(track.detection, [seen.detection for seen in sightings]):
+                self.tracks.remove(track)  # someone else has its place
         pairs += [(self._begin(seen, frame), seen) for seen in sightings]
         return sorted(pairs, key=lambda pair: pair[0].number)
 
-    def _just_lost(self, found: int) -> bool:
-        """A face that the last frame had and this one lacks may have jumped."""
-        latest = max((track.detected_at for track in self.tracks), default=0.0)
-        return latest > self.scanner.scanned_at and found < sum(t.detected_at == latest for t in self.tracks)
+    def _hold(
+        self, image: np.ndarray, track: Track, pairs: list[tuple[Track, Sighting]], far: bool, least: float
+    ) -> bool:
+        """Adds a good face to `pairs` if its landmarks alone lead to one that looks like it."""
+        if not track.votes:
+            return False
+        face = Finder.followed(image, track.detection, far)
+        if not is_new(face, [seen.detection for _, seen in pairs]):
+            return False
+        seen = self._detected(image, face)
+        held = not seen.cutout.flaw and float(track.embedding @ seen.embedding) >= least
+        if held:
+            pairs.append((track, seen))
+        return held
+
+    def _search(self, frame: Frame, tracks: list[Track], held: list[Detection]) -> list[Sighting]:
+        """What the detector finds near these tracks, and in the rest of the frame when a look is due."""
+        found: list[Detection] = []
+        just_lost = False
+        for track in tracks:
+            face = self.finder.near(frame.image, track.detection)
+            if face and is_new(face, held + found):
+                found.append(face)
+            just_lost |= face is None and track.detected_at >= self.scanner.scanned_at  # it may have jumped
+        if region := self.scanner.region(frame.image, frame.time, urgent=just_lost):
+            found += self.finder.in_region(frame.image, region, held + found, self.scanner.quick)
+        return [self._detected(frame.image, face) for face in found]
 
     @property
     def _continuity(self) -> float:
         return CONTINUITY + 2 * self.model.matcher.metric.noise
 
-    def _continues(self, track: Track, seen: Sighting) -> bool:
-        return float(track.embedding @ seen.embedding) >= self._continuity
+    def _likeness(self, track: Track, seen: Sighting) -> float:
+        """Poor faces are linked by place alone. That is safe, because no vote survives one."""
+        likeness = float(track.embedding @ seen.embedding)
+        if (seen.cutout.flaw or not track.votes) and not is_new(seen.detection, [track.detection]):
+            return max(likeness, self._continuity)
+        return likeness
 
     def _in_picture(self, image: np.ndarray) -> list[Sighting]:
         if is_cropped(image, self.options.cropped):
@@ -164,12 +188,13 @@ class Engine:
         best, supported = closest[0] if closest else None, False
         if seen.cutout.flaw:
             # Poor faces all look alike, so a track could pass through them to another person.
-            track.votes = []
+            track.votes, track.good_frames = [], 0
         else:
             track.vote(closest, seen.row)
             if closest:
                 best, supported = track.verdict(closest)
-            if self.options.learn and track.good_frames % LESSON_EVERY == 1 and track.detected_at == frame.time:
+            confirmed = frame.time - track.detected_at < DETECT_EVERY
+            if self.options.learn and not self.model.frozen and confirmed and track.good_frames % LESSON_EVERY == 1:
                 self._offer(track, seen, best)
         face = self._face(frame, seen.cutout, closest, best, supported)
         return replace(face, track=track.number, votes=track.scores_for(best.name) if best else ())
@@ -182,7 +207,7 @@ class Engine:
             if track.good_frames == 1:
                 return
             row = row - track.usual_row + model.basis.space.mean
-        self.reservoir.offer(row, seen.embedding)
+        self.reservoir.offer(row, seen.embedding, judge=not model.faces_needed)
 
     def _face(
         self,

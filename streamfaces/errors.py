@@ -1,5 +1,10 @@
 """The errors that a user can do something about."""
 
+SHADOWED_OPENCV = (
+    "Another OpenCV wheel shadows the one needed. Run `pip uninstall opencv-python opencv-python-headless "
+    "opencv-contrib-python`, then `pip install --force-reinstall --no-deps opencv-contrib-python-headless`."
+)
+
 
 class StreamfacesError(Exception):
     """A failure whose message names the file, the cause and the way out."""

@@ -13,7 +13,7 @@ from streamfaces.features.base import CROP_SIDE
 from streamfaces.limits import MAX_NAME_LENGTH
 
 MAX_SAMPLES = 32
-DUPLICATE = 0.985  # cosine between two samples
+DUPLICATE = 0.9999  # cosine between two samples
 
 
 def clean_name(name: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamfaces.matching.sketch import estimated_cosines, sketch
-from streamfaces.model import Model, rows_of
+from streamfaces.model import Model
 from streamfaces.subspace.pca import update, with_spares
 
 CAPACITY = 1024
@@ -39,10 +39,11 @@ class Reservoir:
     def pending(self) -> int:
         return self.taken - self.learned
 
-    def offer(self, row: np.ndarray, embedding: np.ndarray) -> None:
+    def offer(self, row: np.ndarray, embedding: np.ndarray, judge: bool) -> None:
+        """Without `judge` every face is taken, as a basis that knows too little cannot tell looks apart."""
         probe = sketch(embedding)
         sketches = self.sketches[: len(probe), : self.taken]
-        alike = int((estimated_cosines(sketches, probe) > SAME_LOOK).sum())
+        alike = int((estimated_cosines(sketches, probe) > SAME_LOOK).sum()) if judge else 0
         if alike < FACES_PER_LOOK and self.pending < CAPACITY:
             slot = self.taken % CAPACITY
             self.rows[slot], self.weights[slot], self.sketches[: len(probe), slot] = (
@@ -67,8 +68,5 @@ def learn(model: Model, lesson: Lesson) -> Model:
     space = update(model.basis.space, rows, with_spares(settings.components), weights=lesson.weights)
     basis = model.basis.moved_to(space, len(rows))
     if lesson.ica_rows is not None:
-        # The gallery helps out while the reservoir is still nearly empty.
-        helpers = model.gallery.people[: 0 if len(lesson.ica_rows) > 8 * settings.ica else 32]
-        sample = [lesson.ica_rows, *(rows_of(settings.features, person.samples) for person in helpers)]
-        basis = basis.refreshed(np.concatenate(sample, dtype=np.float32), settings.ica)
+        basis = basis.refreshed(lesson.ica_rows.astype(np.float32), settings.ica)
     return model.with_basis(basis)

@@ -20,7 +20,13 @@ class Scanner:
     scanned_at: float = 0.0
     whole_at: float = 0.0
 
+    @property
+    def quick(self) -> bool:
+        """Whether the last region was one of the frequent looks, and not the thorough one at the whole frame."""
+        return self.whole_at != self.scanned_at
+
     def region(self, image: np.ndarray, time: float, urgent: bool) -> Region | None:
+        """Where to look in this frame, if anywhere."""
         if self.reference is not None and not urgent and 0 <= time - self.scanned_at < INTERVAL:
             return None
         self.scanned_at = time

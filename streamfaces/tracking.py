@@ -11,7 +11,7 @@ VOTES = 60  # good frames remembered
 # A person's vote is their best mean score over this many frames in a row, so a name outlasts a turn of the head.
 STRETCH = 8
 # A frame that scores below this share of the track's vote may show someone else, and gets no name.
-SUPPORT = 0.3
+SUPPORT = 0.25
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class Track:
         self.votes = [*self.votes[1 - VOTES :], {person.name: person.score for person in closest}]
 
     def scores_for(self, name: str) -> tuple[float, ...]:
-        return tuple(vote.get(name, 0.0) for vote in self.votes)
+        return tuple([vote.get(name, 0.0) for vote in self.votes])
 
     def verdict(self, closest: tuple[Candidate, ...]) -> tuple[Candidate, bool]:
         """The person with the best vote, and whether the present frame bears that out."""

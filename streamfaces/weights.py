@@ -61,15 +61,17 @@ def _download(url: str, weights: Weights, path: Path) -> None:
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
+    way_out = f"Fetch {url} into a folder and set STREAMFACES_WEIGHTS to that folder."
+    if os.environ.get("HF_HUB_OFFLINE", "0").lower() not in ("", "0", "false", "no", "off"):
+        raise WeightsUnavailable(f"{weights.file} is not on this machine, and HF_HUB_OFFLINE is set. {way_out}")
     try:
         downloader = pooch.HTTPDownloader(progressbar=os.isatty(2), timeout=(5, 30))
         pooch.retrieve(url, f"sha256:{weights.sha256}", path.name, path.parent, downloader=downloader)
     except (OSError, ValueError) as error:
-        cause = "what arrived has the wrong SHA-256" if type(error) is ValueError else type(error).__name__
-        raise WeightsUnavailable(
-            f"{weights.file} could not be downloaded ({cause}). "
-            f"Fetch {url} into a folder and set STREAMFACES_WEIGHTS to that folder."
-        ) from error
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP status {status}" if status else "no connection or no room"
+        cause = "what arrived has the wrong SHA-256" if type(error) is ValueError else cause
+        raise WeightsUnavailable(f"{weights.file} could not be downloaded ({cause}). {way_out}") from error
 
 
 def open_network(content: bytes) -> Any:

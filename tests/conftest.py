@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches for the network
+if os.environ.get("STREAMFACES_DATA"):
+    os.environ.setdefault("STREAMFACES_WEIGHTS", str(Path(os.environ["STREAMFACES_DATA"], "weights")))
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

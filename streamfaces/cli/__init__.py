@@ -12,7 +12,7 @@ import click
 
 from streamfaces.cli import commands
 from streamfaces.cli.console import ConsoleHandler, say
-from streamfaces.errors import StreamfacesError
+from streamfaces.errors import SHADOWED_OPENCV, StreamfacesError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -47,6 +47,10 @@ def main() -> None:
         say("Interrupted.")
     except StreamfacesError as error:
         say(f"Error: {error}")
+    except ImportError as error:
+        if "cv2" not in (error.name or ""):
+            raise
+        say(f"Error: OpenCV does not load ({error}). {SHADOWED_OPENCV}")
     except MemoryError:
         say("Error: out of memory. Close other programs, or use smaller pictures or a smaller --memory.")
     except OSError as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from streamfaces.errors import StreamfacesError
 from streamfaces.method_names import DEFAULT_METHOD, METHOD_TITLES
 
 Decorator = Callable[[Any], Any]
@@ -33,6 +34,19 @@ class Percentage(click.ParamType):
         if not 1e-7 <= percent <= 50:
             self.fail(f"{value} is not a percentage above 0 and up to 50.", param, ctx)
         return percent / 100
+
+
+class FeatureName(click.ParamType):
+    name = "kind"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        from streamfaces.features import check_feature_name
+
+        try:
+            check_feature_name(value)
+        except StreamfacesError as error:
+            self.fail(str(error), param, ctx)
+        return str(value)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -66,7 +80,7 @@ wrong_names_option = click.option(
 )
 # These reach a command as keyword arguments that `Recognizer.open` and `rebuild` take as they are.
 settings_options = together(
-    click.option("--features", metavar="KIND", help="gabor (default), pixels, lighting, sface or PATH.onnx."),
+    click.option("--features", type=FeatureName(), metavar="KIND", help="gabor (default), pixels, lighting, sface or PATH.onnx."),
     click.option(
         "--scaling",
         help="The input that PATH.onnx wants: arcface (default), imagenet, unit, raw or MEAN/DEVIATION; "

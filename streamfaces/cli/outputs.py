@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamfaces.cli.console import counted, say
+from streamfaces.cli.console import say
 from streamfaces.errors import StorageError
 
 if TYPE_CHECKING:
@@ -38,6 +38,12 @@ def line_writer(path: Path, append: bool = False) -> Iterator[Callable[[str], No
     if path == STANDARD_OUTPUT:
         yield lambda line: print(line, file=sys.stdout, flush=True)
         return
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as old:
+            if old.read(1) != b"{":
+                raise StorageError(
+                    f"{path} holds something other than JSON lines, which this would overwrite. Choose another name."
+                )
     with open(path, "a", encoding="utf-8", buffering=1, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         fresh = append or not path.is_file()
 
@@ -69,8 +75,5 @@ class CroppingNotice:
 
 
 def warn_if_unready(model: "Model") -> None:
-    if model.faces_needed:
-        say(
-            f"The {model.settings.features.name} basis needs {counted(model.faces_needed, 'more face')} before it can "
-            "name anyone. Enrol more, let it watch, or run `streamfaces fit`."
-        )
+    if model.unready:
+        say(model.unready)

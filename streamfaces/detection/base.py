@@ -12,6 +12,7 @@ SEARCH_LANDMARKS = (TEMPLATE - (55.5, 62)) * 0.6 + (SEARCH_SIDE - 1) / 2
 
 
 class Detector(Protocol):
+    enlargement: float  # how much larger than YuNet it needs a face
     gives_landmarks: bool  # otherwise they are guessed from the box
 
     def scan(self, image: np.ndarray) -> list[Detection]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamfaces.detection.base import most_central
 from streamfaces.detection.geometry import TEMPLATE, Detection
-from streamfaces.errors import StreamfacesError
+from streamfaces.errors import SHADOWED_OPENCV, StreamfacesError
 from streamfaces.features.base import grey
 
 # Where the landmarks usually lie in the cascade's square, as fractions of its side.
@@ -15,23 +15,20 @@ BOX_LANDMARKS = (TEMPLATE - (55.5, 51.6)) / 94 + (0.5, 0.39)
 
 
 class Cascade:
+    enlargement = 1.25
     gives_landmarks = False
 
     def __init__(self) -> None:
         file = Path(cv2.__file__).with_name("data") / "haarcascade_frontalface_alt2.xml"
         if not hasattr(cv2, "CascadeClassifier") or not file.is_file():
-            raise StreamfacesError(
-                "This OpenCV has no cascade detector: another OpenCV wheel shadows the one needed. Run "
-                "`pip uninstall opencv-python opencv-python-headless opencv-contrib-python`, then "
-                "`pip install --force-reinstall --no-deps opencv-contrib-python-headless`."
-            )
+            raise StreamfacesError(f"This OpenCV has no cascade detector. {SHADOWED_OPENCV}")
         # Read by Python, since OpenCV cannot open every path on Windows.
         storage = cv2.FileStorage(file.read_text("utf-8"), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         self._cascade = cv2.CascadeClassifier()
         self._cascade.read(storage.getFirstTopLevelNode())
 
     def scan(self, image: np.ndarray) -> list[Detection]:
-        boxes = self._cascade.detectMultiScale(grey(image), 1.15, 3, minSize=(30, 30))
+        boxes = self._cascade.detectMultiScale(grey(image), 1.15, 3, minSize=(23, 23))
         # OpenCV's order depends on its threads.
         return [_detection(box) for box in sorted(map(tuple, boxes), key=lambda box: (-box[2], box))]
 

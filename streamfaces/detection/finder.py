@@ -55,11 +55,15 @@ class Finder:
             found += self._confirmed(image, self._scan(image, min(1, 1280 / side)), found)
         return found[:MAX_FACES_PER_FRAME]
 
-    def in_region(self, image: np.ndarray, region: Region, known: list[Detection]) -> list[Detection]:
+    def in_region(
+        self, image: np.ndarray, region: Region, known: list[Detection], quick: bool = False
+    ) -> list[Detection]:
         """The faces in part of a video frame that are not yet known."""
         left, top, right, bottom = region
         side = max(image.shape[:2])
-        scale = min(1, max(640, min(side / 2, 1280)) / side)
+        # A quick look sees every face that is large enough to be named, at a quarter of the cost.
+        longest = np.clip(side / 3, 320, 960) if quick else np.clip(side / 2, 640, 1280)
+        scale = min(1, float(longest) * self._detector.enlargement / side)
         shift = np.array([[1, 0, left], [0, 1, top]], float)
         seen = [face.transformed(shift) for face in self._scan(image[top:bottom, left:right], scale)]
         return self._confirmed(image, seen, known)[: max(MAX_FACES_PER_FRAME - len(known), 0)]
@@ -75,16 +79,17 @@ class Finder:
         return replace(found, landmarks=landmarks, turn=max(found.turn, turn_of(landmarks)))
 
     @staticmethod
-    def followed(image: np.ndarray, face: Detection) -> Detection:
-        """Where the landmarks lead, for a face that the detector has lost behind a hand."""
-        landmarks = refine(image, face.landmarks, (1, *FROM_LANDMARKS))
+    def followed(image: np.ndarray, face: Detection, far: bool) -> Detection:
+        """Where the landmarks lead from the last frame's, without asking the detector."""
+        landmarks = refine(image, face.landmarks, (1, *FROM_LANDMARKS) if far else FROM_LANDMARKS)
         return replace(face.transformed(similarity(face.landmarks, landmarks)), landmarks=landmarks)
 
     def _scan(self, image: np.ndarray, scale: float, margin: int = 0) -> list[Detection]:
         if scale != 1:
             size = [max(round(length * scale), 1) for length in image.shape[1::-1]]
-            # Averaging is slow, and needed only beyond what interpolation covers.
-            image = cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 0.45 else cv2.INTER_LINEAR)
+            if scale < 0.3:  # averaging is quick only by whole factors
+                image = cv2.resize(image, [2 * length for length in size])
+            image = cv2.resize(image, size)
         if margin:
             image = cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         back = np.array([[1, 0, -margin], [0, 1, -margin]]) / scale

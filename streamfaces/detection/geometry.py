@@ -1,6 +1,8 @@
 """Where a face is, and the similarity transforms that cut it out."""
 
 from dataclasses import dataclass
+from math import hypot
+from operator import mul
 
 import cv2
 import numpy as np
@@ -9,7 +11,7 @@ Box = tuple[float, float, float, float]
 
 # Eyes, nose and mouth corners in an aligned crop: ArcFace's positions, made exactly symmetric.
 TEMPLATE = np.array([[37.9, 51.6], [73.1, 51.6], [55.5, 71.7], [40.9, 92.3], [70.1, 92.3]])
-EYE_DISTANCE = TEMPLATE[1, 0] - TEMPLATE[0, 0]
+EYE_DISTANCE = float(TEMPLATE[1, 0] - TEMPLATE[0, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +30,11 @@ class Detection:
 
 def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The 2x3 rotation, scale and shift that best takes the source points to the target points."""
-    a, b = source @ (1, 1j), target @ (1, 1j)
-    a_mean, b_mean = a.sum() / len(a), b.sum() / len(b)
-    a = a - a_mean
-    turn = np.vdot(a, b) / max(np.vdot(a, a).real, 1e-9)
+    # Plain complex numbers: for five points NumPy's overhead would be most of the cost.
+    a, b = ([complex(x, y) for x, y in points.tolist()] for points in (source, target))
+    a_mean, b_mean = sum(a) / len(a), sum(b) / len(b)
+    a = [(point - a_mean).conjugate() for point in a]
+    turn = sum(map(mul, a, b)) / max(sum([abs(point) ** 2 for point in a]), 1e-9)
     shift = b_mean - turn * a_mean
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
@@ -41,7 +44,7 @@ def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
 
 
 def scale_of(transform: np.ndarray) -> float:
-    return float(np.hypot(transform[0, 0], transform[1, 0]))
+    return hypot(transform[0, 0], transform[1, 0])
 
 
 def warp(image: np.ndarray, transform: np.ndarray, side: int) -> np.ndarray:
@@ -64,9 +67,9 @@ def chained(first: np.ndarray, then: np.ndarray) -> np.ndarray:
 
 
 def turn_of(landmarks: np.ndarray) -> float:
-    """How far the nose lies to one side: 0 for a frontal face, about 1 in profile."""
-    upright = moved(landmarks, similarity(landmarks, TEMPLATE))[:, 0]
-    return abs(float(upright[2] - upright[[0, 1, 3, 4]].mean())) / EYE_DISTANCE
+    """How far the nose lies to one side: 0 for a frontal face, about 0.5 in profile."""
+    across = (landmarks @ similarity(landmarks, TEMPLATE)[0, :2]).tolist()
+    return abs(across[2] - (sum(across) - across[2]) / 4) / EYE_DISTANCE
 
 
 def overlap(a: Box, b: Box) -> float:

@@ -7,10 +7,11 @@ from streamfaces.detection.geometry import Detection
 from streamfaces.features.base import grey
 
 LEAST_FEATURE_SPREAD = 8.5  # pixels from the landmarks' centre, on average; a face about 28 wide
-MOST_TURN = 0.55
+MOST_TURN = 0.32  # about 45 degrees
 LEAST_BRIGHTNESS = 20
 LEAST_CONTRAST = 3
-LEAST_SHARPNESS = 0.1
+LEAST_SHARPNESS = 0.44  # fine detail relative to detail twice as coarse
+USUAL_GRAIN = (0.27, 2.3)  # detail across the face relative to down it; motion wipes out one of them
 
 
 def flaw_of_pose(face: Detection, shape: tuple[int, ...]) -> str | None:
@@ -30,11 +31,16 @@ def flaw_of_crop(crop: np.ndarray) -> str | None:
         return "too dark"
     if contrast < LEAST_CONTRAST:
         return "without contrast"
-    return "blurred" if sharpness(face) < LEAST_SHARPNESS else None
+    return "blurred" if _is_blurred(face) else None
 
 
-def sharpness(face: np.ndarray) -> float:
-    """Detail at a sixteenth of the face's width, relative to detail twice as coarse."""
+def _is_blurred(face: np.ndarray) -> bool:
     half = cv2.pyrDown(face.astype(np.float32))
-    fine, coarse = (cv2.norm(cv2.Laplacian(level, -1)[1:-1, 1:-1]) for level in (half, cv2.pyrDown(half)))
-    return fine / max(coarse, 1e-6) / 2
+    quarter = cv2.pyrDown(half)
+    down, across = _detail(half, 0), _detail(half, 1)
+    sharpness = min(down / _detail(quarter, 0), across / _detail(quarter, 1)) / 2
+    return sharpness < LEAST_SHARPNESS or not USUAL_GRAIN[0] < across / down < USUAL_GRAIN[1]
+
+
+def _detail(image: np.ndarray, axis: int) -> float:
+    return cv2.norm(cv2.Sobel(image, -1, 2 * axis, 2 - 2 * axis, ksize=1)[1:-1, 1:-1]) + 1e-6

@@ -1,5 +1,7 @@
 """The YuNet face detector (Wu, Peng and Yu 2023) on ONNX Runtime."""
 
+import re
+
 import cv2
 import numpy as np
 
@@ -14,6 +16,7 @@ KNOWN_FACE_CONFIDENCE = 0.6
 
 
 class YuNet:
+    enlargement = 1.0
     gives_landmarks = True
 
     def __init__(self) -> None:
@@ -59,13 +62,11 @@ class YuNet:
 
 
 def _with_free_size(content: bytes) -> bytes:
-    """The published file declares 640x640 pictures, though the network takes any multiple of 32."""
-    import onnx
+    """The published file declares 640x640 pictures, though the network takes any multiple of 32.
 
-    model = onnx.load_from_string(content)
-    del model.graph.value_info[:]
-    for dimension, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], "HW", strict=True):
-        dimension.dim_param = name
-    for output in model.graph.output:
-        output.type.tensor_type.ClearField("shape")
-    return model.SerializeToString()
+    The `onnx` package would add half a second to every start, and the file is fixed by its checksum, so its
+    protobuf bytes are edited in place: the input's two sizes become names, and every other declared shape
+    gets a field number that nothing reads.
+    """
+    named = content.replace(b"\n\x03\x08\x80\x05\n\x03\x08\x80\x05", b"\n\x03\x12\x01H\n\x03\x12\x01W")
+    return re.sub(rb"(?s)(?<=\x08\x01)\x12(?=.\n\x02\x08\x01\n(?!\x02\x08\x03\n\x03\x12))", b"\x7a", named)

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from streamfaces.creation import framed_for
+from streamfaces.creation import framed_for, new_model
 from streamfaces.detection.cutting import is_cropped
 from streamfaces.engine import Engine, Options
 from streamfaces.enrolment.guide import Guide
 from streamfaces.errors import SourceError
 from streamfaces.gallery import Gallery, most_varied
 from streamfaces.matching.metric import unit
+from streamfaces.method_names import DEFAULT_METHOD
 from streamfaces.model import Model
 from streamfaces.results import Face, Result
 from streamfaces.sources import Source, open_source
@@ -48,7 +49,7 @@ class Harvester:
         report: Callable[[Result, Guide | None], object] | None = None,
     ) -> None:
         self.model = model  # a blank one takes its framing from the first ready-cut pictures
-        self._engine = Engine(model.with_gallery(Gallery()), Options(learn=False, cropped=cropped))
+        self._engine = Engine(_judge_for(model), Options(learn=False, cropped=cropped))
         self._cropped, self._follow_links, self._report = cropped, follow_links, report
 
     def harvest(self, specs: Sequence[SourceLike]) -> Harvest:
@@ -67,7 +68,7 @@ class Harvester:
                     raise
                 harvest.passed_over.append(str(error))
             if len(harvest.crops) > 2 * CANDIDATES:
-                picks = most_varied(self.model.embed(np.array(harvest.crops)), CANDIDATES // 2)
+                picks = most_varied(self._engine.model.embed(np.array(harvest.crops)), CANDIDATES // 2)
                 harvest.crops = [harvest.crops[pick] for pick in picks]
                 harvest.origins = [harvest.origins[pick] for pick in picks]
         return harvest
@@ -111,7 +112,7 @@ class Harvester:
         if self.model.blank and first and is_cropped(first[0].image, self._cropped):
             first += islice(frames, 31)
             self.model = framed_for(self.model, [frame.image for frame in first])
-            self._engine.install(self.model)
+            self._engine.install(_judge_for(self.model))
         for frame in chain((replace(frame, gap=True) for frame in first[:1]), first[1:], frames):
             result = self._engine.step(frame)
             if self.model.blank and result.faces:  # aligned crops now exist, so the framing is settled
@@ -124,13 +125,21 @@ class Harvester:
             np.array([face.crop for face in sightings]),
             np.array([face.track for face in sightings]),
         )
-        embeddings = self.model.embed(crops)
+        embeddings = self._engine.model.embed(crops)
         main, length = Counter(tracks.tolist()).most_common(1)[0]
         if length < SHORTEST_CLIP:
             return list(crops), 0
         means = {track: unit(embeddings[tracks == track].mean(axis=0)) for track in set(tracks.tolist())}
         same = np.array([means[track] @ means[main] >= SAME_PERSON for track in tracks.tolist()])
         return list(crops[same][most_varied(embeddings[same], SAMPLES_PER_CLIP)]), int((~same).sum())
+
+
+def _judge_for(model: Model) -> Model:
+    """What tells the faces of a clip apart while it is cut up. A new model's own basis may know nothing yet."""
+    if model.settings.features.name == "gabor" and model.settings.method == DEFAULT_METHOD and not model.faces_needed:
+        return model.with_gallery(Gallery())
+    judge = new_model(detector=model.settings.detector)
+    return replace(judge, settings=replace(judge.settings, framing=model.settings.framing))
 
 
 def dominant_face(result: Result) -> Face | str:

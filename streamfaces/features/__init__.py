@@ -23,10 +23,9 @@ class FeatureChoice:
 
     @classmethod
     def parse(cls, name: str, scaling: str | None = None) -> "FeatureChoice":
+        check_feature_name(name)
         if name.lower().endswith(".onnx"):
             choice = cls(str(Path(name).absolute()), scaling or "arcface", digest(read_network(name)))
-        elif name not in (*CLASSICAL, "sface"):
-            raise StreamfacesError(f"{name!r} names no features. Choose {', '.join(CLASSICAL)}, sface or PATH.onnx.")
         elif scaling:
             raise StreamfacesError(f"An input scaling goes with a PATH.onnx network only, not with {name}.")
         else:
@@ -40,6 +39,11 @@ class FeatureChoice:
 
     def load(self) -> Features:
         return _load(self)
+
+
+def check_feature_name(name: str) -> None:
+    if name not in (*CLASSICAL, "sface") and not name.lower().endswith(".onnx"):
+        raise StreamfacesError(f"{name!r} names no features. Choose {', '.join(CLASSICAL)}, sface or PATH.onnx.")
 
 
 @lru_cache(maxsize=8)

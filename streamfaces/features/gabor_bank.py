@@ -28,16 +28,21 @@ class GaborBank:
 
     def _fill(self, maps: np.ndarray, pictures: np.ndarray) -> None:
         # The logarithm turns shading into an offset, which the filters ignore.
-        pictures += pictures.mean(axis=(1, 2), keepdims=True) / 16 + 1
+        pictures += _means(pictures) / 16 + 1
         np.log(pictures, out=pictures)
-        pictures -= pictures.mean(axis=(1, 2), keepdims=True)
+        pictures -= _means(pictures)
         for index, scale in enumerate(self._scales):
             maps[:, index] = scale.magnitudes(pictures)
         # Keep how the contrast at a place is spread over orientations, more than how strong it is.
         contrast = np.sqrt(np.einsum("nsoyx,nsoyx->nsyx", maps, maps) / self.shape[1])[:, :, None]
-        contrast += 0.3 * contrast.mean(axis=(3, 4), keepdims=True) + 1e-4
+        contrast += 0.3 * _means(contrast) + 1e-4
         maps /= contrast
         np.sqrt(maps, out=maps)
+
+
+def _means(maps: np.ndarray) -> np.ndarray:
+    """Over the last two axes, at a third of the overhead of `mean`."""
+    return np.add.reduce(maps, axis=(-2, -1), keepdims=True) / (maps.shape[-2] * maps.shape[-1])
 
 
 class _Scale:
@@ -56,6 +61,7 @@ class _Scale:
         angles = np.pi * np.arange(orientations // 2 + 1) / orientations
         across = np.array([filters(np.cos(angle)).T for angle in angles], np.complex64, order="C")
         down = np.array([filters(np.sin(angle)) for angle in angles])
+        self.pooling = np.tile(np.eye(grid, dtype=np.float32), (samples, 1)) / samples**2
         self.across = across.view(np.float32)[:, None]
         self.down = np.concatenate([down.real, down.imag], axis=1).astype(np.float32)[:, None]
 
@@ -69,5 +75,5 @@ class _Scale:
         strength = np.abs(responses)
         if self.samples > 1:
             rows = strength.reshape(-1, self.samples, self.grid * size).sum(axis=1)
-            strength = rows.reshape(-1, size) @ np.tile(np.eye(self.grid, dtype=np.float32), (self.samples, 1))
-        return strength.reshape(self.orientations, count, self.grid, self.grid).swapaxes(0, 1) / self.samples**2
+            strength = rows.reshape(-1, size) @ self.pooling
+        return strength.reshape(self.orientations, count, self.grid, self.grid).swapaxes(0, 1)

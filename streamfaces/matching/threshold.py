@@ -15,7 +15,7 @@ from streamfaces.errors import StreamfacesError
 DEFAULT_WRONG_NAMES = 0.005
 # The cosine between the lasting parts of two people in one room. What they share weighs more in an embedding
 # of few dimensions, so its mean grows with the metric's noise.
-ROOM_MEAN, ROOM_MEAN_PER_NOISE, ROOM_SPREAD = 0.13, 2.7, 0.09
+ROOM_MEAN, ROOM_MEAN_PER_NOISE, ROOM_SPREAD = 0.165, 1.3, 0.09
 # Any one sample may be a clean photo from the stranger's own room, whatever the others look like.
 ONE_PHOTO_AGREEMENT = 0.7
 MOST_AGREEMENT = 0.8  # near-identical frames say nothing more about strangers
@@ -30,7 +30,7 @@ def agreement_of(embeddings: np.ndarray) -> float:
     count = len(embeddings)
     others = (embeddings @ embeddings.T)[~np.eye(count, dtype=bool)].reshape(count, count - 1)
     measured = float(others.mean() + others.max(axis=1).mean()) / 2 if count > 1 else 0.0
-    return min(max(measured, ONE_PHOTO_AGREEMENT / count), MOST_AGREEMENT)
+    return min(max(measured, ONE_PHOTO_AGREEMENT / count**0.9), MOST_AGREEMENT)
 
 
 def stranger_scores(

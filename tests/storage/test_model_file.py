@@ -1,0 +1,154 @@
+import os
+import resource
+import stat
+
+import h5py
+import numpy as np
+import pytest
+
+from streamfaces import Recognizer, StreamfacesError, keeper
+from streamfaces.demo import portrait, scene
+from streamfaces.storage.model_arrays import model_arrays
+from tests.support import cli
+from tests.support.faces import demo_recognizer, names, portrait_file
+from tests.support.servers import wait_until
+
+
+@pytest.fixture
+def path(tmp_path):
+    demo_recognizer().save(tmp_path / "model.h5")
+    return tmp_path / "model.h5"
+
+
+def same(one, other):
+    ours, theirs = model_arrays(one), model_arrays(other)
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+
+
+def test_a_saved_model_is_private_and_decides_exactly_as_before(tmp_path):
+    recognizer, path = demo_recognizer(), tmp_path / "Zoë 100%.h5"
+    for _ in recognizer.watch(scene(20)):
+        pass
+    recognizer.save(path)
+    assert all(stat.S_IMODE(file.stat().st_mode) == 0o600 for file in tmp_path.iterdir())
+    assert list(Recognizer.load(path).watch(scene(10))) == list(recognizer.watch(scene(10)))
+
+
+def test_watching_stores_no_face(path):
+    before, recognizer = model_arrays(Recognizer.load(path).model), Recognizer.load(path)
+    for _ in recognizer.watch(scene(40), autosave=True):
+        pass
+    after = model_arrays(Recognizer.load(path).model)
+    assert Recognizer.load(path).info()["faces_seen"] > 0
+    assert {name: array.shape for name, array in after.items() if "facts" not in name} == {
+        name: array.shape for name, array in before.items() if "facts" not in name
+    }
+
+
+def test_a_watch_saves_as_it_runs(path, monkeypatch):
+    monkeypatch.setattr(keeper, "SAVE_SECONDS", 0)
+    recognizer = Recognizer.load(path)
+    results = recognizer.watch(scene(), autosave=True)
+    next(results)
+    recognizer.rename("Eileen", "Commander")
+    wait_until(lambda: "Commander" in Recognizer.load(path).people)
+    assert "Commander" in names(next(results))
+    results.close()
+
+
+def test_forget_leaves_nothing_in_the_bytes(path):
+    recognizer = Recognizer.load(path)
+    recognizer.enroll("Grace Hopper", portrait("hopper"))
+    recognizer.save()
+    sample, template = recognizer.model.gallery.person("Grace Hopper").samples[0], recognizer.model.matcher.templates[1]
+    traces = [b"Grace Hopper", sample[1000:1064], template.tobytes()[:64]]
+    assert all(trace in path.read_bytes() for trace in traces)
+    path.with_name(".model.h5.12345678.draft.h5").write_bytes(path.read_bytes())  # as a killed save leaves it
+    cli.run("forget", path, "grace hopper")
+    assert not any(trace in file.read_bytes() for trace in traces for file in path.parent.iterdir())
+
+
+def test_a_later_save_undoes_no_edit(path):
+    first, second = Recognizer.load(path), Recognizer.load(path)
+    for _ in first.watch(scene(20)):
+        pass
+    second.enroll("Grace", portrait("hopper"))
+    second.forget("Eileen")
+    second.save()
+    first.save(path)
+    second.save()
+    assert list(Recognizer.load(path).people) == ["Grace"]
+    assert Recognizer.load(path).info()["faces_seen"] == first.info()["faces_seen"] > 0
+
+
+def test_a_rebuild_elsewhere_outranks_what_a_watch_has_learned(path):
+    recognizer = Recognizer.load(path)
+    for result in recognizer.watch(scene(40), autosave=True):
+        if result.frame == 20:
+            cli.run("rebuild", path, "--features", "lighting")
+            wait_until(lambda: recognizer.info()["features"] == "lighting")
+    assert len(result.faces) == 2
+    assert Recognizer.load(path).info()["features"] == "lighting"
+
+
+def test_save_replaces_only_a_model_and_keeps_a_link(path, tmp_path):
+    notes, link = tmp_path / "notes.txt", tmp_path / "link.h5"
+    notes.write_text("my thesis")
+    with pytest.raises(StreamfacesError, match="not a streamfaces model"):
+        demo_recognizer().save(notes)
+    link.symlink_to(path)
+    cli.run("rename", link, "Eileen", "Commander")
+    assert (notes.read_text(), link.is_symlink(), list(Recognizer.load(path).people)) == (
+        "my thesis",
+        True,
+        ["Commander"],
+    )
+
+
+def test_a_full_disk_loses_nothing(path, tmp_path):
+    before, photo = path.read_bytes(), portrait_file(tmp_path, "hopper")
+    limit = (len(before) // 2,) * 2
+    done = cli.run(
+        "enroll", path, "Grace", photo, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    )
+    assert "model.h5 cannot be written" in done.stderr
+    assert path.read_bytes() == before
+    assert not list(tmp_path.glob("*draft*"))
+
+
+def test_a_newer_version_is_refused_with_the_way_out(path):
+    with h5py.File(path, "r+") as file:
+        file.attrs["version"] = 99
+    with pytest.raises(StreamfacesError, match=r"version 99.*newer"):
+        Recognizer.load(path)
+
+
+@pytest.mark.parametrize("change", ["huge", "link", "shape", "missing", "nan"])
+def test_a_model_that_was_tampered_with_is_refused(path, change):
+    with h5py.File(path, "r+") as file:
+        del file["basis/mean"]
+        if change == "huge":
+            file.create_dataset("basis/mean", (2**40,), "f4", chunks=(1024,))
+        elif change == "link":
+            file["basis/mean"] = h5py.ExternalLink(os.devnull, "/")
+        elif change != "missing":
+            file["basis/mean"] = np.zeros(7) if change == "shape" else np.full(4096, np.nan)
+    with pytest.raises(StreamfacesError, match="damaged"):
+        Recognizer.load(path)
+
+
+def test_damage_anywhere_gives_a_message_or_the_same_model(tmp_path):
+    recognizer, path = Recognizer.create(detector="cascade", features="pixels", components=2), tmp_path / "model.h5"
+    recognizer.enroll("Eileen", portrait("collins"), portrait("collins")[:, ::-1])
+    recognizer.save(path)
+    content, random, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for place in [*random.integers(0, 9000, 300), *random.integers(0, len(content), 150)]:
+        damaged = bytearray(content)
+        damaged[place] ^= int(random.integers(1, 256))
+        path.write_bytes(damaged[:place] if place % 10 == 0 else damaged)
+        try:
+            assert same(Recognizer.load(path).model, recognizer.model)
+        except StreamfacesError as error:
+            assert str(path) in str(error)
+            refused += 1
+    assert refused > 200
