@@ -62,7 +62,8 @@ def blended(whole: Metric, steps: Steps, space: Eigenspace) -> Blend:
     strangers = unit(_coordinates(steps, _imagined(space)))
     own_noise = float(np.sqrt(np.mean((strangers @ strangers.T)[np.triu_indices(len(strangers), 1)] ** 2)))
     share = whole.noise / (whole.noise + max(own_noise, whole.noise))
-    noise = float(np.hypot(share * own_noise, (1 - share) * whole.noise))
+    own, rest = share * own_noise, (1 - share) * whole.noise
+    noise = (own**2 + rest**2 + own * rest) ** 0.5  # both see one face, so they are taken to correlate by a half
     return Blend(**vars(replace(whole, noise=noise)), steps=steps, share=share)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 LEAST_SIDE = 12
 GRID_EVIDENCE = 0.2  # correlation between the steps along one line of a picture and along the next
-USUALLY_FLAT = 0.35  # a place that is flat in this share of the rows is background
+USUALLY_FLAT = 0.6  # a place that is flat in this share of the rows is background
 ROUGHER = 5.0
 
 

@@ -22,11 +22,14 @@ PILOT_RANK = 64
 CORE = 0.6  # the share of rows that the pilot learns from while it grows
 FINAL_CORE = 0.75
 MANY_BAD = 0.025  # the share of rows beyond the row limit
+COVERED, MANY_COVERED = 0.05, 0.1  # the share of the variance that filling in changes, and of the rows
+NEARLY_BARE = 0.05  # of a row's values
 FILLING_RANK = 100
 REPAIR_STEPS = 12
 DEVIATIONS_PER_MEDIAN = 1.4826  # for a Gaussian
 # Trust falls from one to zero over one deviation, beginning at these many.
 ROW_LIMIT = 3.0
+ROW_LIMIT_AFTER_COVERS = 6.0
 ROW_LIMIT_AMONG_MANY_BAD = 1.0
 VALUE_LIMIT = 2.0
 VALUE_LIMIT_IN_GOOD_ROWS = 8.0
@@ -74,13 +77,17 @@ def fit_robust_pca(rows: Rows, rank: int, *, seed: int = 0) -> tuple[RobustSpace
     sample = rows[numbers]
     sample = sample.astype(working_dtype(sample))
     uncover = _uncovering(sample)
-    pilot = _pilot(uncover(sample)[0], numbers % 2)
+    uncovered = uncover(sample)[0]
+    pilot = _pilot(uncovered, numbers % 2)
+    # Once covers account for the damage, the rows that still stand out are mostly just unusual.
+    explained = np.mean(np.square(uncovered - sample).sum(axis=1) > COVERED * sample.var(axis=0).sum()) > MANY_COVERED
+    row_limit = ROW_LIMIT_AFTER_COVERS if explained else pilot.row_limit
     space, weights = Eigenspace.empty(width), np.empty(count)
     for part in slices(rows):
         block, seen = uncover(rows[part].astype(sample.dtype))
         residuals = block - _expected(pilot.judges, block, np.arange(part.start, part.stop) % 2)
         excess = (_misfits(residuals, pilot.model.deviations) - pilot.usual_misfit) / pilot.misfit_spread
-        good = _trust(excess, pilot.row_limit)
+        good = _trust(excess, row_limit)
         limits = VALUE_LIMIT + good * (VALUE_LIMIT_IN_GOOD_ROWS - VALUE_LIMIT)
         repaired, trust = pilot.model.repair(block, limits[:, None])
         # A mended row counts by how much of it is its own.
@@ -92,7 +99,7 @@ def fit_robust_pca(rows: Rows, rank: int, *, seed: int = 0) -> tuple[RobustSpace
 def _uncovering(sample: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | bool]]:
     """A function from rows to the same with their covers filled in, and to which values are their own."""
     texture = texture_of(sample)
-    bare = sample[~texture.covers(sample).any(axis=1)] if texture else sample
+    bare = sample[texture.covers(sample).mean(axis=1) < NEARLY_BARE] if texture else sample
     # Where most pictures have flat parts, as in drawings, those are no covers.
     if texture is None or len(bare) <= max(len(sample) // 2, 2):
         return lambda rows: (rows, True)
