@@ -17,7 +17,8 @@ from streamfaces.sources.dataset import Block
 from streamfaces.storage.model_file import checkpoint_of
 from tests.support.cli import info, run
 from tests.support.fitting import SMALL, SMALL_ARGUMENTS, assert_same_basis, captured, fitted, write_dataset
-from tests.support.media import write_video
+from tests.support.media import scene, write_video
+from tests.support.servers import MjpegServer
 
 
 @pytest.fixture
@@ -186,3 +187,9 @@ def test_edits_made_during_a_fit_survive_and_a_second_fit_is_refused(model, tmp_
 def test_very_few_or_identical_faces(model, tmp_path, faces, count):
     assert fitted(model, write_dataset(tmp_path / "a.h5", faces[[0] * count])).basis.faces_seen == count
     assert fitted(model, write_dataset(tmp_path / "b.h5", faces[1:4])).basis.faces_seen == count + 3
+
+
+def test_a_stream_is_refused_without_showing_its_password(model):
+    with MjpegServer([scene()], password="hunter2") as server, pytest.raises(SourceError, match="no end") as refusal:
+        fitted(model, server.url)
+    assert "hunter2" not in str(refusal.value)
