@@ -195,19 +195,19 @@ class Engine:
                 best, supported = track.verdict(closest)
             confirmed = frame.time - track.detected_at < DETECT_EVERY
             if self.options.learn and not self.model.frozen and confirmed and track.good_frames % LESSON_EVERY == 1:
-                self._offer(track, seen, best)
+                self._offer(frame, track, seen, best)
         face = self._face(frame, seen.cutout, closest, best, supported)
         return replace(face, track=track.number, votes=track.scores_for(best.name) if best else ())
 
-    def _offer(self, track: Track, seen: Sighting, best: Candidate | None) -> None:
-        row, model = seen.row, self.model
-        if best and best.score >= RESEMBLANCE * best.threshold and not model.faces_needed:
-            # Whitening shrinks what it sees often, and must not shrink what sets an enrolled person apart.
-            # So they teach only how their face varies.
-            if track.good_frames == 1:
-                return
-            row = row - track.usual_row + model.basis.space.mean
-        self.reservoir.offer(row, seen.embedding, judge=not model.faces_needed)
+    def _offer(self, frame: Frame, track: Track, seen: Sighting, best: Candidate | None) -> None:
+        model, first = self.model, track.good_frames == 1
+        if not model.settings.features.neural and model.basis.space.weight < model.features.least_faces:
+            self.reservoir.take(seen.row, seen.embedding)
+        elif not first or not (frame.gap or is_cropped(frame.image, self.options.cropped)):
+            usual = None if first else track.usual_row
+            self.reservoir.offer_sighting(seen.row, usual, seen.embedding, model.basis.space.mean)
+        elif not best or best.score < RESEMBLANCE * best.threshold:
+            self.reservoir.offer_photo(seen.row, seen.embedding)
 
     def _face(
         self,

@@ -52,12 +52,20 @@ class Keeper:
                     load_model(file.path)  # nothing but a model is ever replaced
             if file is None:
                 raise StreamfacesError("This recognizer has no file yet. Give `save` a path.")
+            if self.model is file.model and file.path.exists():
+                self.refresh()  # nothing to write, so a read-only folder will do
+                return
             with file.locked():
                 if file is self.file:
                     self.refresh()
                 if self.model is not file.model or not file.path.exists():
                     file.write(self.model)
             self.file = self.file or file
+
+    def check_writable(self, will_change: bool) -> None:
+        """Saves now, so that a folder which cannot be written shows at the start and not in a minute."""
+        with self._syncing, self.file.locked() if self.file and will_change else nullcontext():
+            self.save()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

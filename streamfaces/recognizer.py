@@ -186,7 +186,7 @@ class Recognizer:
         with ExitStack() as stack:
             opened = stack.enter_context(_opened(source))
             if autosave:
-                self.save()  # a folder that cannot be written shows now, not in a minute
+                self.keeper.check_writable(learn)
                 stack.callback(self.save)
             stack.enter_context(self.keeper.in_step_with_file(autosave))
             yield from live.watch(self.keeper, opened, Options(learn, cropped, wrong_names), recorder)

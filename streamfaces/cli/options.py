@@ -80,7 +80,12 @@ wrong_names_option = click.option(
 )
 # These reach a command as keyword arguments that `Recognizer.open` and `rebuild` take as they are.
 settings_options = together(
-    click.option("--features", type=FeatureName(), metavar="KIND", help="gabor (default), pixels, lighting, sface or PATH.onnx."),
+    click.option(
+        "--features",
+        type=FeatureName(),
+        metavar="KIND",
+        help="gabor (default), pixels, lighting, sface or PATH.onnx.",
+    ),
     click.option(
         "--scaling",
         help="The input that PATH.onnx wants: arcface (default), imagenet, unit, raw or MEAN/DEVIATION; "

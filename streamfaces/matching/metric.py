@@ -61,6 +61,8 @@ def fit_metric(basis: Basis, components: int, separations: np.ndarray | None) ->
     gains = np.sqrt(floor / np.maximum(levels, floor))
     # The spectrum outside the basis falls away from the floor, so its typical level is well below it.
     noise = np.sqrt(rank * floor**2 + residual * floor / 4) / max(rank * floor + residual, 1e-12)
+    # Few faces span few directions, which makes unrelated ones seem more often alike than they are.
+    noise *= 0.5 + 0.5 * min(space.weight / 1000, 1)
     directions = axes.T.astype(np.float32) @ space.components[:rank].astype(np.float32)
     # Half precision is what the model file keeps, so a saved model decides exactly as this one.
     directions = directions.astype(np.float16).astype(np.float32)

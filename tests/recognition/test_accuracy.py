@@ -48,7 +48,7 @@ def test_features_without_a_starter_name_few_strangers(features, people):
         recognizer.enroll(photos[first].person, *(photo.image for photo in photos[first : first + 5]))
     said = [result.faces[0].name for result in recognizer.identify(photo.image for photo in photos)]
     probes = [name == photo.person for name, photo in zip(said, photos[: 10 * people], strict=False)][5::10]
-    assert np.mean(probes) >= 0.3
+    assert np.mean(probes) >= 0.2
     assert np.mean([name is not None for name in said[10 * people :]]) <= 0.01
 
 

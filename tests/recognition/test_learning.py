@@ -3,6 +3,7 @@ import threading
 import time
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -41,14 +42,15 @@ def test_watching_lowers_the_error_of_held_out_faces(data, enrolled):
 
 
 def test_a_file_gets_the_same_labels_however_slow_learning_is(monkeypatch):
-    def run():
-        return [result.to_json() for result in demo_recognizer().watch(scene(140))]
+    def run(learn=True):
+        results = demo_recognizer().watch(scene(140), learn=learn)
+        return [(result.to_json(), result.faces[0].closest) for result in results]
 
     monkeypatch.setattr(session, "FIRST_BLOCK", 4)
     quick, learn = run(), session.learn
     monkeypatch.setattr(session, "learn", lambda *job: time.sleep(1) or learn(*job))
     assert run() == quick
-    assert [result.to_json() for result in demo_recognizer().watch(scene(140), learn=False)] != quick
+    assert run(learn=False) != quick
 
 
 def test_a_live_source_never_waits_for_learning_and_a_forgotten_person_stays_gone(monkeypatch):
@@ -114,3 +116,40 @@ def test_many_runs_with_the_same_people_do_not_wear_their_names_away(data):
             pass
     assert scores("yes") > own - 0.03
     assert scores("sister") < stranger + 0.02
+
+
+def test_someone_watched_long_as_a_stranger_can_still_be_enrolled(data):
+    def score(model):
+        recognizer = Recognizer(model)
+        recognizer.enroll("A", frames(data, "again"))
+        return np.mean([result.faces[0].score for result in recognizer.identify(frames(data, "yes")[::8])])
+
+    watcher = Recognizer.create()
+    fresh = score(watcher.model)
+    for _ in range(4):
+        for _ in watcher.watch(frames(data, "again", "brother", "help")):
+            pass
+    assert watcher.info()["faces_seen"] > 100
+    assert score(watcher.model) > fresh - 0.05
+
+
+def test_a_crowd_teaches_what_its_people_have_in_common(data):
+    photos, watcher = [cv2.resize(photo.image, (225, 225)) for photo in protocols.london()[::2]], Recognizer.create()
+    others = np.array([result.faces[0].crop for result in watcher.identify(photos[60:])])
+
+    def likeness():
+        embeddings = watcher.model.embed(others)
+        return (embeddings @ embeddings.T)[np.triu_indices(len(others), 1)].mean()
+
+    before = likeness()
+    for _ in watcher.watch(photo for photo in photos[:60] for _ in range(7)):
+        pass
+    assert likeness() < 0.75 * before
+
+
+def test_a_method_that_is_fitted_offline_stays_frozen():
+    recognizer = Recognizer.create(detector="cascade", method="rpca")
+    for _ in recognizer.watch(scene(10)):
+        pass
+    assert recognizer.model.frozen
+    assert recognizer.info()["faces_seen"] == 0

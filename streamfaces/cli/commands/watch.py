@@ -85,6 +85,8 @@ def watch(
             how = "Click a face in the page and type a name, or run" if view else "In another terminal, run"
             say(f"Nobody is enrolled in {model} yet. {how}: streamfaces enroll {shlex.quote(str(model))} NAME PHOTO")
         warn_if_unready(recognizer.model)
+        if learn and recognizer.model.frozen:
+            say(f"The {recognizer.model.settings.method} method is fitted offline, so it learns nothing here.")
         sinks: list[Sink] = [CroppingNotice(cropped)] if not source.live else []
         sinks.append(stack.enter_context(_status(recognizer, source)))
         sinks.append(stack.enter_context(_visits(events, readable=STANDARD_OUTPUT not in (jsonl, events))))
