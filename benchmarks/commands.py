@@ -71,9 +71,10 @@ def report() -> str:
         rows += [(f"`{arguments}`", cost(arguments, folder).split(",")[0], "") for arguments in ("--help", "demo")]
         new, saved = first_result(folder), first_result(folder)
     return (
-        f"## Every command\n\nTime and peak memory from start to exit. The usual input is {PEOPLE} people with four LFW photos "
-        f"each, and {FRAMES} frames of the signers.\n\n{table(['', 'Usual', 'Ten times as much'], rows)}\n\n"
-        f"`watch` prints its first result {saved:.2f} s after the command starts, or {new:.2f} s if it has to create the model."
+        f"## Every command\n\nTime and peak memory from start to exit. The usual input is {PEOPLE} people with four "
+        f"LFW photos each, and {FRAMES} frames of the signers.\n\n{table(['', 'Usual', 'Ten times as much'], rows)}\n\n"
+        f"`watch` prints its first result {saved:.2f} s after the command starts, or {new:.2f} s if it "
+        "has to create the model."
     )
 
 

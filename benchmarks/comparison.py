@@ -17,7 +17,7 @@ from streamfaces.evaluation.figures import encoded, new_figure
 from streamfaces.evaluation.labelled import open_labelled
 from streamfaces.features.base import WINDOW_SIDE
 from streamfaces.features.classical import Pixels
-from streamfaces.method_names import METHOD_TITLES
+from streamfaces.matching.method_names import METHOD_TITLES
 from streamfaces.subspace.batch import fit_pca
 from streamfaces.subspace.robust import fit_robust_pca
 

@@ -14,7 +14,8 @@ import cv2
 import numpy as np
 
 from benchmarks.common import data_folder, table
-from streamfaces import Recognizer, open_source, session
+from streamfaces import Recognizer, open_source
+from streamfaces.engine import session
 from streamfaces.web.page import Page
 from streamfaces.web.teaching import Teaching
 from tests.support.browser import chromium

@@ -12,7 +12,7 @@ import cv2
 
 from streamfaces import Recognizer
 from streamfaces.demo import ENROLLED, portrait, scene
-from streamfaces.recorder import Recorder
+from streamfaces.recording.recorder import Recorder
 from streamfaces.sources import Frame, Source
 
 SAMPLE = Path(__file__).parents[1] / "recordings" / "sample.h5"

@@ -57,7 +57,7 @@ def report(frames: int = 50_000) -> str:
     return (
         "## A long run\n\nOne `watch` with learning and saving on, of the signers with a new passer-by after every "
         "clip. Each row covers a tenth of the run: the median memory, which includes about 600 MB of source "
-        f"frames, and the frame loop's CPU time. The first tenth is the warm-up.\n\n"
+        "frames, and the frame loop's CPU time. The first tenth is the warm-up.\n\n"
         + table(header, [rows[i] for i in (1, 4, 7, 9)])
     )
 

@@ -1,4 +1,4 @@
-"""Builds what the package ships: `python -m benchmarks.starter` writes both files of streamfaces/starter/.
+"""Builds what the package ships: `python -m benchmarks.starter` writes the files of streamfaces/starter/.
 
 The landmark regressions learn from YuNet's landmarks on LFW's training people. The basis learns from all of
 LFW; for published figures, `basis_of` makes one from the training people alone.
@@ -18,7 +18,8 @@ from streamfaces.detection.finder import Finder
 from streamfaces.detection.geometry import TEMPLATE, Detection, moved, similarity, warp
 from streamfaces.detection.landmarks import VIEWS, guess_for_cropped, mirrored
 from streamfaces.detection.yunet import YuNet
-from streamfaces.features.classical import Gabor
+from streamfaces.features.base import window_of
+from streamfaces.features.classical import Gabor, decoder_axes
 from streamfaces.starter import STARTER_WEIGHT
 from streamfaces.storage.model_arrays import basis_arrays
 from streamfaces.subspace.pca import Eigenspace, refined, refinement, update, with_spares
@@ -28,6 +29,7 @@ FOLDER = Path(__file__).parents[1] / "streamfaces" / "starter"
 LFW_GUESS = Detection((0, 0, 1, 1), (TEMPLATE - (55.5, 51.6)) * 1.2 + (85, 73))
 PHOTOS_PER_PERSON = 20
 SPOILED_SHARE = 0.25
+DECODED_COMPONENTS = 150
 MARGIN = 24
 CANVAS = 112 + 2 * MARGIN
 
@@ -61,6 +63,18 @@ def basis_of(people: dict[str, list[Path]]) -> Basis:
     basis = basis.refreshed(rows, gabor.independent_components)
     space = replace(space, components=_half(space.components), weight=STARTER_WEIGHT)
     return replace(basis, space=space, between=_half(basis.between), ica_refreshes=0)
+
+
+def decoder_of(basis: Basis, people: dict[str, list[Path]]) -> np.ndarray:
+    """From a face's leading Gabor coefficients to the left half of its symmetric, contrast-normalised pixels."""
+    finder, images = Finder("yunet"), (cv2.imread(str(photos[0])) for photos in people.values())
+    crops = [cut_detected(image, face, None).crop for image in images if (face := finder.near(image, LFW_GUESS))]
+    windows = np.array([window_of(crop) for crop in crops])
+    axes = decoder_axes(basis.space.components[:DECODED_COMPONENTS], basis.space.mean)
+    inputs = Gabor().of_windows(windows) @ axes.T
+    halves = (windows + windows[..., ::-1])[..., : windows.shape[2] // 2].reshape(len(windows), -1)
+    halves = (halves - halves.mean(axis=1, keepdims=True)) / halves.std(axis=1, keepdims=True)
+    return np.linalg.lstsq(inputs.astype(np.float64), halves)[0].astype(np.float16)
 
 
 def _half(array: np.ndarray) -> np.ndarray:
@@ -190,4 +204,6 @@ if __name__ == "__main__":
     training = [photo for photos in lfw_split().training.values() for photo in photos]
     stages = landmark_regressions(training)
     np.savez(FOLDER / "landmarks.npz", **{f"stage{stage}": matrix for stage, matrix in enumerate(stages)})
-    np.savez(FOLDER / "gabor.npz", **basis_arrays(basis_of(lfw_people())))
+    starter = basis_of(lfw_people())
+    np.savez(FOLDER / "gabor.npz", **basis_arrays(starter))
+    np.savez(FOLDER / "decoder.npz", pixels=decoder_of(starter, lfw_people()))

@@ -17,14 +17,15 @@ from streamfaces.errors import StreamfacesError
 from streamfaces.features import FeatureChoice
 from streamfaces.features.neural import read_network
 from streamfaces.gallery import Gallery, Person, decode_crops, encode_crop
+from streamfaces.limits import MAX_COMPONENTS
 from streamfaces.model import Model, Progress, Settings
-from streamfaces.starter import STARTER_WEIGHT, packaged_basis
+from streamfaces.starter import STARTER_WEIGHT, packaged_arrays
+from streamfaces.storage.model_arrays import basis_from
 from streamfaces.storage.model_file import load_model
 from streamfaces.subspace.pca import update, with_spares
 from streamfaces.threads import single_threaded
 from streamfaces.weights import digest
 
-MAX_COMPONENTS = 4096
 TEACHING_BLOCK = 2048
 
 
@@ -45,7 +46,8 @@ def new_model(
         choice = FeatureChoice.parse(features or "gabor", scaling)
         kind = choice.load()
         settings = Settings(choice, choose_detector(detector), kind.components, kind.independent_components)
-        basis = packaged_basis() if choice.name == "gabor" and not from_nothing else Basis.empty(kind.width)
+        packaged = choice.name == "gabor" and not from_nothing
+        basis = basis_from(packaged_arrays("gabor")) if packaged else Basis.empty(kind.width)
     else:
         settings = replace(donor.settings, detector=choose_detector(detector or donor.settings.detector))
         if features and FeatureChoice.parse(features, scaling or settings.features.scaling) != settings.features:

@@ -11,3 +11,6 @@ MAX_UNWRITTEN_ROWS = 10_000_000  # declared, never filled, and followed by rows 
 MAX_FACES_PER_FRAME = 256
 MAX_NAME_LENGTH = 200
 MAX_REQUEST_BYTES = 16 * 2**10  # the page sends two names at most
+MAX_PEOPLE = 100_000  # named by the labels of one dataset
+MAX_COMPONENTS = 4096
+MAX_NETWORK_BYTES = 2**31  # as much as an ONNX file can hold

@@ -3,11 +3,11 @@
 from collections.abc import Generator
 from contextlib import nullcontext
 
-from streamfaces.engine import Options
+from streamfaces.engine.core import Options
+from streamfaces.engine.session import Session
 from streamfaces.keeper import Keeper
-from streamfaces.recorder import Recorder
+from streamfaces.recording.recorder import Recorder
 from streamfaces.results import Result
-from streamfaces.session import Session
 from streamfaces.sources import Source
 from streamfaces.threads import single_threaded
 
@@ -17,7 +17,7 @@ def watch(
 ) -> Generator[Result, None, None]:
     with single_threaded():
         session = Session(keeper.model, options)
-        session.engine.warm_up()
+        session.engine.eyes.warm_up()
         shared = session.model  # the last model that the session and the keeper had in common
         try:
             with recorder.following(source, session) if recorder else nullcontext():

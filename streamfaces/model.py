@@ -12,10 +12,10 @@ from streamfaces.detection.cutting import Framing
 from streamfaces.features import FeatureChoice, Features
 from streamfaces.gallery import Gallery, decode_crops
 from streamfaces.matching.matcher import Matcher, summary_of
+from streamfaces.matching.method_names import DEFAULT_METHOD
 from streamfaces.matching.methods import Method, Need, Training, method_named
 from streamfaces.matching.metric import Metric, fit_metric, separations_of
 from streamfaces.matching.variants import embedding_width
-from streamfaces.method_names import DEFAULT_METHOD
 from streamfaces.threads import single_threaded
 
 # A gallery of more samples waits for one new face per four samples before it is projected again.

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamfaces import creation, live
-from streamfaces.engine import Engine, Options
+from streamfaces.engine.core import Engine, Options
 from streamfaces.enrolment.guide import Guide
 from streamfaces.enrolment.harvest import Harvester, SourceLike
 from streamfaces.enrolment.samples import Enrolment, lookalikes, with_samples
@@ -18,10 +18,11 @@ from streamfaces.gallery import Gallery, clean_name, encode_crop
 from streamfaces.keeper import Keeper
 from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.model import Model, Progress, rows_of
-from streamfaces.recorder import Recorder
+from streamfaces.recording.recorder import Recorder
 from streamfaces.results import Result
 from streamfaces.sources import Source, open_source
 from streamfaces.sources.arrays import ArraySource
+from streamfaces.storage.atomic import remove_drafts
 from streamfaces.storage.model_file import ModelFile, checkpoint_of
 from streamfaces.threads import single_threaded
 
@@ -150,7 +151,9 @@ class Recognizer:
         self._edit_gallery(lambda gallery: gallery.without(name))
         rows_of.cache_clear()
         if self.keeper.file:
-            checkpoint_of(self.keeper.file.path).unlink(missing_ok=True)
+            checkpoint = checkpoint_of(self.keeper.file.path)
+            checkpoint.unlink(missing_ok=True)
+            remove_drafts(checkpoint)
 
     def rebuild(self, *, progress: Progress | None = None, **settings: Any) -> None:
         """Recomputes from the stored crops. Takes `features`, `scaling`, `detector`, `starter` and `method`."""

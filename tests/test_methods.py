@@ -12,13 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from streamfaces import Recognizer
 from streamfaces.creation import new_model, rebuilt
 from streamfaces.detection.cutting import cut_cropped
+from streamfaces.engine.learning import Lesson, learn
 from streamfaces.enrolment.samples import with_samples
 from streamfaces.errors import StorageError, StreamfacesError
 from streamfaces.gallery import Gallery, Person, encode_crop
-from streamfaces.learning import Lesson, learn
+from streamfaces.matching.method_names import METHOD_TITLES
 from streamfaces.matching.methods import METHODS
 from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
-from streamfaces.method_names import METHOD_TITLES
 from streamfaces.model import CACHED_PEOPLE, Model
 from streamfaces.storage.arrays import json_array
 from streamfaces.storage.model_arrays import model_arrays

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.method_names import DEFAULT_METHOD, METHOD_TITLES
+from streamfaces.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
 
 Decorator = Callable[[Any], Any]
 

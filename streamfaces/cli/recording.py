@@ -12,7 +12,7 @@ from streamfaces.cli.console import counted, say
 from streamfaces.cli.options import together
 
 if TYPE_CHECKING:
-    from streamfaces.recorder import Recorder
+    from streamfaces.recording.recorder import Recorder
 
 NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
 SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -67,7 +67,7 @@ def recorder_from(path: Path | None, **options: Any) -> Iterator["Recorder | Non
         return
     if path == Path("-"):
         raise click.UsageError("A recording cannot go to standard output. Name a file.")
-    from streamfaces.recorder import Recorder
+    from streamfaces.recording.recorder import Recorder
     from streamfaces.storage.recording_series import size_text
 
     recorder = Recorder(path, **given)

@@ -12,7 +12,7 @@ from streamfaces.cli.console import say
 
 if TYPE_CHECKING:
     from streamfaces.recognizer import Recognizer
-    from streamfaces.replay import Replay
+    from streamfaces.recording.replay import Replay
     from streamfaces.results import Result
     from streamfaces.sources import Source
 

@@ -6,7 +6,6 @@ guess. Both detectors and ready-cut faces end here, so all crops are aligned ali
 
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
 
 import cv2
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from streamfaces.detection.geometry import TEMPLATE, moved, similarity, warp
 from streamfaces.features.base import grey
 from streamfaces.features.gabor_bank import GaborBank
+from streamfaces.starter import packaged_arrays
 
 
 class View:
@@ -64,5 +64,5 @@ def guess_for_cropped(height: int, width: int) -> np.ndarray:
 
 @cache
 def _regressions() -> list[np.ndarray]:
-    with (files("streamfaces") / "starter" / "landmarks.npz").open("rb") as file, np.load(file) as arrays:
-        return [arrays[f"stage{stage}"] for stage in range(len(VIEWS))]
+    arrays = packaged_arrays("landmarks")
+    return [arrays[f"stage{stage}"] for stage in range(len(VIEWS))]

@@ -11,12 +11,12 @@ import numpy as np
 
 from streamfaces.creation import framed_for, new_model
 from streamfaces.detection.cutting import is_cropped
-from streamfaces.engine import Engine, Options
+from streamfaces.engine.core import Engine, Options
 from streamfaces.enrolment.guide import Guide
 from streamfaces.errors import SourceError
 from streamfaces.gallery import Gallery, most_varied
+from streamfaces.matching.method_names import DEFAULT_METHOD
 from streamfaces.matching.metric import unit
-from streamfaces.method_names import DEFAULT_METHOD
 from streamfaces.model import Model
 from streamfaces.results import Face, Result
 from streamfaces.sources import Source, open_source

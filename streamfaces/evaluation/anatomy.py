@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamfaces.demo import portrait
-from streamfaces.engine import Engine, Options
+from streamfaces.engine.core import Engine, Options
 from streamfaces.evaluation.figures import new_figure, plain
 from streamfaces.features.base import WindowFeatures, window_of
 from streamfaces.features.classical import Gabor
@@ -44,7 +44,7 @@ def anatomy(model: Model) -> Any:
     strips, ratios = _strips(model), _ratios(model)
     figure = new_figure(11, 3.2 + 1.62 * len(strips))
     top, *parts = figure.subfigures(1 + len(strips), 1, height_ratios=[3.2, *[1.62] * len(strips)])
-    maps = [("Mean face", _face(model, model.basis.space.mean))]
+    maps = [("Mean face", Tile(model.features.picture(model.basis.space.mean)))]
     if ratios is not None:
         kept = (ratios >= np.quantile(ratios, 1 - FEATURES_KEPT)).astype(np.float32)
         most = float(np.quantile(ratios := _map(model, ratios), 0.99))
@@ -93,19 +93,20 @@ def _strips(model: Model) -> list[Strip]:
         directions["Independent components (architecture II)"] = model.basis.independent_components()
     if (title := METHOD_IMAGES.get(model.settings.method)) and isinstance(metric, Blend):
         (directions[title],) = (step.filters for step in metric.steps if isinstance(step, Projection))
+    picture = model.features.picture
     strips: list[Strip] = [
-        (title, [direction(_picture(model, row)) for row in rows[:COLUMNS]]) for title, rows in directions.items()
+        (title, [direction(picture(row)) for row in rows[:COLUMNS]]) for title, rows in directions.items()
     ]
     if isinstance(model.features, WindowFeatures) and space.rank > 1:
         local = local_images(model.features, space)[:COLUMNS]
-        strips.insert(1, ("Independent images (architecture I)", [direction(picture) for picture in local]))
+        strips.insert(1, ("Independent images (architecture I)", [direction(image) for image in local]))
     counts = np.unique(np.geomspace(min(2, space.rank), space.rank, COLUMNS - 2).round().astype(int))
     for crop in _examples(model):
         row = model.features(crop[None])[0]
-        tiles = [Tile(window_of(crop), "face"), _face(model, row, "features")]
+        tiles = [Tile(window_of(crop), "face"), Tile(picture(row), "features")]
         for count in counts:
             part = space.truncated(count)
-            tiles.append(_face(model, part.reconstruct(part.project(row)), str(count)))
+            tiles.append(Tile(picture(part.reconstruct(part.project(row))), str(count)))
         strips.append(("Reconstruction from more and more components", tiles))
     return strips
 
@@ -128,28 +129,12 @@ def _ratios(model: Model) -> np.ndarray | None:
     return variance_ratios(class_statistics(np.concatenate(people), labels))
 
 
-def _picture(model: Model, row: np.ndarray) -> np.ndarray:
-    """A network's numbers have no places in the face, and are only folded into a square."""
-    if isinstance(model.features, WindowFeatures):
-        return model.features.picture(row)
-    side = int(np.ceil(len(row) ** 0.5))
-    return np.pad(row, (0, side**2 - len(row))).reshape(side, side)
-
-
-def _face(model: Model, row: np.ndarray, caption: str = "") -> Tile:
-    """Gabor features are drawn as the edges that stand out, dark on white like a sketch."""
-    picture = _picture(model, row)
-    if isinstance(model.features, Gabor):
-        return Tile(picture, caption, "gray_r", (0, float(np.quantile(picture, 0.995))))
-    return Tile(picture, caption)
-
-
 def _map(model: Model, values: np.ndarray) -> np.ndarray:
     """The mean of the values at each place in the face."""
     if isinstance(model.features, Gabor):
         half = values.reshape(-1, 16, 8).mean(axis=0)
         return np.hstack([half, half[:, ::-1]])
-    return _picture(model, values)
+    return model.features.picture(values)
 
 
 def _draw(axes: Any, tile: Tile) -> None:

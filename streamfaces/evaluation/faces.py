@@ -12,7 +12,7 @@ import numpy as np
 from streamfaces.creation import framed_for, new_model
 from streamfaces.detection.cutting import CROPPED_UP_TO, cut_cropped, is_cropped
 from streamfaces.detection.finder import choose_detector
-from streamfaces.engine import Engine, Options
+from streamfaces.engine.core import Engine, Options
 from streamfaces.enrolment.harvest import dominant_face
 from streamfaces.errors import SourceError
 from streamfaces.evaluation.duplicates import duplicate_groups, fingerprint

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.dataset import DatasetReader
-from streamfaces.sources.dataset_source import DatasetSource
+from streamfaces.sources.datasets.reader import DatasetReader
+from streamfaces.sources.datasets.source import DatasetSource
 from streamfaces.sources.files import printable
 from streamfaces.sources.opener import is_hdf5, split_dataset
 from streamfaces.sources.pictures import FolderSource

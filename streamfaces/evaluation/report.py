@@ -8,7 +8,7 @@ from streamfaces.evaluation import charts
 from streamfaces.evaluation.comparison import Record
 from streamfaces.evaluation.faces import Faces
 from streamfaces.evaluation.tables import headline, skipped_lines, table_of
-from streamfaces.method_names import METHOD_TITLES
+from streamfaces.matching.method_names import METHOD_TITLES
 
 SHOWN_CONFUSIONS = 24
 SHOWN_LINES = 200

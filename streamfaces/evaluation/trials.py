@@ -11,10 +11,10 @@ from streamfaces.evaluation.classifiers import CLASSIFIERS, nearest_neighbour
 from streamfaces.evaluation.faces import Described
 from streamfaces.evaluation.splits import Fold
 from streamfaces.matching.matcher import Matcher, summary_of
+from streamfaces.matching.method_names import DEFAULT_METHOD
 from streamfaces.matching.methods import METHODS, Method, Training
 from streamfaces.matching.metric import unit
 from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
-from streamfaces.method_names import DEFAULT_METHOD
 from streamfaces.subspace.batch import fit_pca
 
 COMPONENT_COUNTS = (2, 5, 10, 20, 40, 80, 160, 320)

@@ -22,6 +22,11 @@ class Features(ABC):
     @abstractmethod
     def __call__(self, crops: np.ndarray) -> np.ndarray: ...
 
+    def picture(self, row: np.ndarray) -> np.ndarray:
+        """A row, or a direction among rows, as a square picture. By default its numbers are only folded up."""
+        side = int(np.ceil(np.sqrt(len(row))))
+        return np.pad(row, (0, side**2 - len(row))).reshape(side, side)
+
 
 class WindowFeatures(Features):
     width = WINDOW_SIDE**2
@@ -35,10 +40,6 @@ class WindowFeatures(Features):
     @abstractmethod
     def of_windows(self, windows: np.ndarray) -> np.ndarray:
         """Rows for (n, 64, 64) grey pictures on a scale of 0 to 255."""
-
-    def picture(self, row: np.ndarray) -> np.ndarray:
-        """A row, or a direction among rows, as a square picture on the row's own scale."""
-        return row.reshape(WINDOW_SIDE, WINDOW_SIDE)
 
 
 def grey(image: np.ndarray) -> np.ndarray:

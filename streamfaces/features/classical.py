@@ -1,10 +1,13 @@
 """Features that need no network: pixels, pixels without their lighting, and Gabor magnitudes."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
 from streamfaces.features.base import WINDOW_SIDE, WindowFeatures
 from streamfaces.features.gabor_bank import GaborBank
+from streamfaces.starter import packaged_arrays
 
 
 class Pixels(WindowFeatures):
@@ -42,12 +45,18 @@ class Gabor(WindowFeatures):
         return (maps[..., :8] + maps[..., :7:-1][:, :, self._mirrored]).reshape(len(windows), self.width)
 
     def picture(self, row: np.ndarray) -> np.ndarray:
-        """A stroke at each place and orientation, as bright as that orientation is strong there."""
-        half = row.reshape(4, 8, 16, 8)[:3].mean(axis=0)
-        maps = np.concatenate([half, half[self._mirrored][..., ::-1]], axis=-1)
-        angles = np.pi * np.arange(8)[:, None, None] / 8
-        down, across = np.mgrid[-3.5:4, -3.5:4]
-        strokes = np.exp(-((across * np.cos(angles) + down * np.sin(angles)) ** 2))
-        strokes *= np.hypot(down, across) < 4.3
-        cells = np.einsum("oyx,oij->yixj", maps - maps.mean(axis=0), strokes)
-        return cells.reshape(128, 128)
+        """The pixels that go with these features on average, by a linear regression over the starter's faces."""
+        half = (self._decoder[0] @ row @ self._decoder[1]).reshape(WINDOW_SIDE, -1)
+        return np.hstack([half, half[:, ::-1]])
+
+    @cached_property
+    def _decoder(self) -> tuple[np.ndarray, np.ndarray]:
+        starter, decoder = packaged_arrays("gabor"), packaged_arrays("decoder")["pixels"].astype(np.float32)
+        return decoder_axes(starter["components"][: len(decoder) - 1], starter["mean"]), decoder
+
+
+def decoder_axes(components: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """The components, and the rest of the mean, which lets one linear map draw both faces and directions."""
+    components = components.astype(np.float32)
+    rest = mean - components @ mean @ components
+    return np.vstack([components, rest / np.linalg.norm(rest)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamfaces.errors import StreamfacesError
 from streamfaces.features.base import CROP_SIDE, Features
+from streamfaces.limits import MAX_NETWORK_BYTES
 from streamfaces.weights import digest, local_copy, open_network
 
 SCALINGS = {
@@ -15,7 +16,6 @@ SCALINGS = {
     "unit": ((0.0,) * 3, (255.0,) * 3),
     "raw": ((0.0,) * 3, (1.0,) * 3),
 }
-MAX_NETWORK_BYTES = 2**31
 
 
 @dataclass(frozen=True)

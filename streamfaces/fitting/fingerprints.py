@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamfaces.sources.dataset import Block
+from streamfaces.sources.datasets.reader import Block
 from streamfaces.sources.files import open_file
 
 DIGITS = 16

@@ -20,11 +20,12 @@ from streamfaces.fitting.runners import on_threads
 from streamfaces.model import Settings
 from streamfaces.sources import Source, open_source
 from streamfaces.sources.base import log
-from streamfaces.sources.dataset import DatasetReader
-from streamfaces.sources.dataset_source import DatasetSource
+from streamfaces.sources.datasets.reader import DatasetReader
+from streamfaces.sources.datasets.source import DatasetSource
 from streamfaces.sources.opener import split_dataset
 from streamfaces.sources.pictures import FolderSource, PictureSource, read_picture
 
+EACH_ALIGNED_UP_TO = 3000  # pictures of one input
 SAMPLE_PICTURES = 32
 SAMPLE_SIDE = 256
 BATCH = 256  # rows turned into features at a time
@@ -206,7 +207,7 @@ def prepare(inputs: Sequence[Input], settings: Settings, cropped: bool | None) -
     ways = {}
     for source in inputs:
         sample = source.ready_cut(cropped)
-        source.cutter = Cutter.suited_to(sample, settings, cropped)
+        source.cutter = Cutter.suited_to(sample if (source.length or 0) > EACH_ALIGNED_UP_TO else [], settings, cropped)
         if sample:
             ways[f"Taking pictures of up to {CROPPED_UP_TO} pixels as cropped faces (--detect searches them)."] = True
         if source.searched:

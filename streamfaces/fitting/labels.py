@@ -7,17 +7,17 @@ from functools import lru_cache
 import numpy as np
 
 from streamfaces.detection.cutting import cut_cropped, is_cropped
-from streamfaces.engine import Engine, Options
+from streamfaces.engine.core import Engine, Options
 from streamfaces.enrolment.harvest import dominant_face
 from streamfaces.errors import SourceError, StreamfacesError
 from streamfaces.fitting.inputs import DatasetInput
 from streamfaces.gallery import MAX_SAMPLES, Gallery, Person, clean_name, encode_crop, name_key
+from streamfaces.limits import MAX_PEOPLE
 from streamfaces.model import Model, Progress
 from streamfaces.sources import Frame
 from streamfaces.sources.base import log
 from streamfaces.sources.pixels import to_bgr
 
-MAX_PEOPLE = 100_000
 LABEL_ROWS = 65_536
 SAMPLES_IN_ALL = 30_000  # shared out among the people, which bounds the model's size
 FEWEST_SAMPLES = 3

@@ -83,7 +83,7 @@ def is_hdf5(path: Path) -> bool:
 
 
 def _open_hdf5(path: Path, dataset: str | None, follow_links: bool) -> Source:
-    from streamfaces.sources.dataset_source import DatasetSource
+    from streamfaces.sources.datasets.source import DatasetSource
     from streamfaces.sources.recording import RecordingSource
     from streamfaces.sources.recording_file import is_recording
 

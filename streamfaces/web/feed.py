@@ -82,7 +82,7 @@ class Feed:
             "rate": (len(timings) - 1) / seconds if seconds and not stalled else None,
             "delay": sorted(delay for _, delay in timings)[len(timings) // 2] or None,
             "stalled": stalled,
-            "faces_needed": model.faces_needed,
+            "unready": model.unready,
             "present": [_described(visit) for visit in present],
             "lately": [_described(visit) for visit in ended if newest[visit.name or visit.number] is visit],
         }

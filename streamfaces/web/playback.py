@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.explain import explanation
-from streamfaces.replay import Replay
+from streamfaces.recording.explain import explanation
+from streamfaces.recording.replay import Replay
 from streamfaces.results import Result
 from streamfaces.web.feed import Feed, Shot
 from streamfaces.web.pacing import Pacer

@@ -5,8 +5,8 @@ import numpy as np
 import psutil
 import pytest
 
-from streamfaces import cluster
 from streamfaces.errors import SourceError, StreamfacesError
+from streamfaces.fitting import cluster
 from streamfaces.storage.model_file import checkpoint_of, load_model
 from tests.support.cli import start
 from tests.support.fitting import SMALL_ARGUMENTS, captured, fitted, write_dataset

@@ -13,7 +13,7 @@ from streamfaces.fitting import labels as labelling
 from streamfaces.fitting.budget import Budget
 from streamfaces.fitting.fingerprints import checksum_of
 from streamfaces.recognizer import Recognizer
-from streamfaces.sources.dataset import Block
+from streamfaces.sources.datasets.reader import Block
 from streamfaces.storage.model_file import checkpoint_of
 from tests.support.cli import info, run
 from tests.support.fitting import SMALL, SMALL_ARGUMENTS, assert_same_basis, captured, fitted, write_dataset

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from benchmarks import clip_trials, protocols
-from streamfaces import Recognizer, basis, session
+from streamfaces import Recognizer, basis
 from streamfaces.creation import new_model
 from streamfaces.demo import scene
-from streamfaces.learning import FACES_PER_LOOK
+from streamfaces.engine import session
+from streamfaces.engine.learning import FACES_PER_LOOK
 from streamfaces.sources.arrays import ArraySource
 from tests.support.faces import demo_recognizer, names
 

@@ -5,8 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
-from streamfaces import Recognizer, session
+from streamfaces import Recognizer
 from streamfaces.demo import portrait, scene
+from streamfaces.engine import session
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import pytest
 from streamfaces import StreamfacesError
 from streamfaces.cli.moments import position_at, position_of, positions_between
 from streamfaces.cli.recording import DiskSize, seconds_in
-from streamfaces.recorder import Recorder
+from streamfaces.recording.recorder import Recorder
 from streamfaces.sources.arrays import ArraySource
 from streamfaces.storage.recording import Recording
 from tests.support.cli import json_lines, run

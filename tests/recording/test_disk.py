@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from streamfaces import StreamfacesError, open_source
-from streamfaces.recorder import Recorder
-from streamfaces.replay import Replay
+from streamfaces.recording.recorder import Recorder
+from streamfaces.recording.replay import Replay
 from streamfaces.sources.arrays import ArraySource
 from streamfaces.sources.recording_file import row_checks
 from streamfaces.storage.recording import Recording, describe_recording

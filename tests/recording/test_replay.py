@@ -5,13 +5,15 @@ import cv2
 import numpy as np
 import pytest
 
-from streamfaces import Recognizer, StreamfacesError, open_source, replay, session, tracking
+from streamfaces import Recognizer, StreamfacesError, open_source
 from streamfaces.demo import portrait
-from streamfaces.engine import Options
-from streamfaces.explain import explanation
-from streamfaces.recorder import Recorder
-from streamfaces.replay import Replay
-from streamfaces.replay_comparison import difference, verify
+from streamfaces.engine import session, tracking
+from streamfaces.engine.core import Options
+from streamfaces.recording import replay
+from streamfaces.recording.differences import difference, verify
+from streamfaces.recording.explain import explanation
+from streamfaces.recording.recorder import Recorder
+from streamfaces.recording.replay import Replay
 from streamfaces.storage.recording import Recording, describe_recording
 from streamfaces.storage.values import value_arrays, value_from
 from tests.support.trials import live_run
@@ -116,7 +118,7 @@ def test_verify_names_the_first_frame_that_differs(watched):
 
 def test_the_stored_state_is_all_that_the_engine_holds(model):
     running = session.Session(model, Options())
-    assert vars(running.engine).keys() == {*session.ENGINE_STATE, "reservoir", "model", "options"}
+    assert vars(running.engine).keys() == {*session.ENGINE_STATE, "reservoir", "eyes", "options"}
 
 
 def test_values_come_back_with_their_types_order_and_sharing():

@@ -9,8 +9,8 @@ import pytest
 
 from streamfaces.errors import SourceError
 from streamfaces.sources import open_source
-from streamfaces.sources.dataset import DatasetReader
-from streamfaces.sources.dataset_listing import DatasetInfo, list_datasets
+from streamfaces.sources.datasets.listing import DatasetInfo, list_datasets
+from streamfaces.sources.datasets.reader import DatasetReader
 from tests.support.media import difference, scene
 
 BGR = np.stack([scene(40, 32, seed) for seed in range(20)])

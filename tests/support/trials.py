@@ -14,8 +14,8 @@ import numpy as np
 
 from streamfaces import Recognizer, open_source
 from streamfaces.demo import portrait, scene
-from streamfaces.replay import Replay
-from streamfaces.replay_comparison import verify
+from streamfaces.recording.differences import verify
+from streamfaces.recording.replay import Replay
 from streamfaces.storage.recording import Recording
 from tests.support.cli import COMMAND
 from tests.support.servers import MjpegServer

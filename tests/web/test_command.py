@@ -59,7 +59,7 @@ def test_in_a_terminal_the_browser_gets_a_private_file_and_no_token(camera, tmp_
 def test_outside_a_terminal_there_is_no_page_and_no_aiohttp(pictures, tmp_path):
     video = write_video(tmp_path / "door.avi", pictures[:5])
     done = run("watch", tmp_path / "m.h5", video, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "streamfaces.engine" in done.stderr and "aiohttp" not in done.stderr and "http://" not in done.stderr
+    assert "streamfaces.engine.core" in done.stderr and "aiohttp" not in done.stderr and "http://" not in done.stderr
 
 
 def test_a_page_that_nobody_has_open_stops_pacing_the_file(monkeypatch):

@@ -10,7 +10,7 @@ from streamfaces.cli.options import FILE, cropped_option, follow_links_option, m
 from streamfaces.cli.outputs import STANDARD_OUTPUT, check_outputs
 from streamfaces.errors import StreamfacesError
 from streamfaces.extras import require
-from streamfaces.method_names import METHOD_TITLES
+from streamfaces.matching.method_names import METHOD_TITLES
 
 if TYPE_CHECKING:
     from streamfaces.evaluation.faces import Faces

@@ -71,8 +71,8 @@ def fit(
     """
     if workers and scheduler:
         raise click.UsageError("Give --workers for a local cluster or --scheduler for an existing one, not both.")
-    from streamfaces.cluster import dask_cluster
     from streamfaces.fitting import fit as fitting
+    from streamfaces.fitting.cluster import dask_cluster
     from streamfaces.recognizer import Recognizer
 
     began = time.monotonic()

@@ -22,7 +22,7 @@ def info(path: Any, as_json: bool, follow_links: bool) -> None:
 def _facts(spec: Any, follow_links: bool) -> dict[str, Any]:
     from streamfaces.errors import SourceError
     from streamfaces.sources import recording_file
-    from streamfaces.sources.dataset_files import MODEL_FORMAT, file_format
+    from streamfaces.sources.datasets.files import MODEL_FORMAT, file_format
     from streamfaces.sources.opener import is_hdf5, split_dataset
 
     path, dataset = split_dataset(spec) if ":" in str(spec) else (spec, None)
@@ -39,7 +39,7 @@ def _facts(spec: Any, follow_links: bool) -> dict[str, Any]:
         from streamfaces.storage.recording import describe_recording
 
         return describe_recording(path)
-    from streamfaces.sources.dataset_description import describe_file
+    from streamfaces.sources.datasets.description import describe_file
 
     return describe_file(path, dataset, follow_links)
 

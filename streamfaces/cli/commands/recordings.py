@@ -17,7 +17,7 @@ from streamfaces.cli.view import replay_in_page, view_option
 from streamfaces.errors import StreamfacesError
 
 if TYPE_CHECKING:
-    from streamfaces.replay import Replay
+    from streamfaces.recording.replay import Replay
     from streamfaces.sources import Frame
     from streamfaces.storage.recording import Recording
 
@@ -58,7 +58,7 @@ def record(spec: str, path: Path, duration: float | None, follow_links: bool, **
 
 def _face_spotter() -> Callable[["Frame"], bool]:
     from streamfaces.creation import new_model
-    from streamfaces.engine import Engine, Options
+    from streamfaces.engine.core import Engine, Options
 
     engine = Engine(new_model(features="pixels"), Options(learn=False))
     return lambda frame: bool(engine.step(frame).faces)
@@ -92,7 +92,7 @@ def replay(
     With --model it shows what another model would have said, and sums up the differences.
     """
     from streamfaces.cli.moments import positions_between
-    from streamfaces.replay import Replay
+    from streamfaces.recording.replay import Replay
     from streamfaces.storage.recording import Recording
 
     if click.get_current_context().get_parameter_source("view") is ParameterSource.DEFAULT:
@@ -183,9 +183,9 @@ def explain(
     import numpy as np
 
     from streamfaces.cli.moments import position_at, position_of
-    from streamfaces.explain import explanation, reason
-    from streamfaces.replay import Replay
-    from streamfaces.replay_comparison import difference
+    from streamfaces.recording.differences import difference
+    from streamfaces.recording.explain import explanation, reason
+    from streamfaces.recording.replay import Replay
     from streamfaces.storage.atomic import replacing
 
     if (frame is None) == (at is None):

@@ -33,5 +33,5 @@ function show(basis) {
 function note({ features, eigenfaces }) {
   if (features === "neural") return "This model describes faces with a neural network, whose components have no picture.";
   if (!eigenfaces.length) return "The eigenfaces appear here once it has seen some faces.";
-  return features === "gabor" ? "Each stroke is an edge at one place and slant: light for more of it, dark for less." : "";
+  return features === "gabor" ? "The model looks at edges. Each picture shows the change in light and shade that goes with its direction." : "";
 }

@@ -1,7 +1,7 @@
 // The stream of pictures and states. The next is asked for once this one is on screen, so a hidden tab asks for none.
 
 import { showBasis } from "./basis.js";
-import { $, counted, setText, toast } from "./common.js";
+import { $, setText, toast } from "./common.js";
 import { nameFace, showNaming } from "./naming.js";
 import { showGallery } from "./people.js";
 import { explainFace, showTransport } from "./replay.js";
@@ -62,12 +62,12 @@ function show(state) {
   if (state.new_basis) showBasis();
 }
 
-function hint({ mode, faces, faces_needed }) {
+function hint({ mode, faces, unready }) {
   if (mode === "replay") return "Click a face to see how it was decided. Space pauses, ← and → step.";
   if (people === 0) {
     if (faces.length) return "Nobody is enrolled yet. Click a face and type a name.";
     return "Nobody is enrolled yet. When a face comes into view, click it and type a name.";
   }
-  if (faces_needed) return `The basis must see ${counted(faces_needed, "more face")} before it can name anyone.`;
+  if (unready) return unready;
   return "Click an unknown face to name it, or a named one to correct it.";
 }

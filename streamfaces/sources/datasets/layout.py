@@ -9,7 +9,7 @@ import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.dataset_files import text_attribute
+from streamfaces.sources.datasets.files import text_attribute
 
 MIN_SIDE = 8
 MIN_OBLONG_PIXELS = 24 * 24  # shorter flat rows that are not square are feature vectors

@@ -7,8 +7,8 @@ from pathlib import Path
 import h5py
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.dataset_files import LinkedFile, hdf5_errors
-from streamfaces.sources.dataset_layout import layout_name
+from streamfaces.sources.datasets.files import LinkedFile, hdf5_errors
+from streamfaces.sources.datasets.layout import layout_name
 
 LISTED_IN_A_MESSAGE = 10
 LAYOUTS = "(N, H, W), (N, H, W, C), (N, C, H, W), flat rows, or an encoded picture per row"

@@ -12,12 +12,12 @@ from typing import Any, Self
 import cv2
 
 from streamfaces.creation import new_model
-from streamfaces.engine import Options
+from streamfaces.engine.core import Options
+from streamfaces.engine.session import Job, Session
 from streamfaces.errors import StorageError
 from streamfaces.model import Model, Progress
-from streamfaces.recorder import update_facts
+from streamfaces.recording.recorder import update_facts
 from streamfaces.results import Face, Result
-from streamfaces.session import Job, Session
 from streamfaces.sources import Frame
 from streamfaces.sources.background import read_ahead
 from streamfaces.sources.recording import AHEAD_FRAMES, frame_at

@@ -16,20 +16,20 @@ from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.background import read_ahead
 from streamfaces.sources.base import log
-from streamfaces.sources.dataset_files import (
+from streamfaces.sources.datasets.files import (
     MODEL_FORMAT,
     LinkedFile,
     hdf5_errors,
     text_attribute,
 )
-from streamfaces.sources.dataset_labels import read_labels
-from streamfaces.sources.dataset_layout import find_layout, layout_name
-from streamfaces.sources.dataset_listing import (
+from streamfaces.sources.datasets.labels import read_labels
+from streamfaces.sources.datasets.layout import find_layout, layout_name
+from streamfaces.sources.datasets.listing import (
     LAYOUTS,
     find_dataset,
     only_plausible_dataset,
 )
-from streamfaces.sources.dataset_storage import RowStorage
+from streamfaces.sources.datasets.storage import RowStorage
 from streamfaces.sources.pixels import ValueRange, guess_value_range, to_uint8
 
 DEFAULT_MEMORY = 256 * 2**20

@@ -17,11 +17,11 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from streamfaces.detection.cutting import is_cropped
+from streamfaces.engine.session import Session
 from streamfaces.errors import StorageError, StreamfacesError
 from streamfaces.model import Model
-from streamfaces.recorder_queue import WriteQueue
+from streamfaces.recording.backlog import WriteQueue
 from streamfaces.results import Result
-from streamfaces.session import Session
 from streamfaces.sources import Frame, Source
 from streamfaces.sources.base import DEFAULT_FPS
 from streamfaces.sources.recording import decoded

@@ -10,8 +10,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from streamfaces.engine import Engine, Options
-from streamfaces.learning import learn
+from streamfaces.engine.core import Engine, Options
+from streamfaces.engine.learning import learn
 from streamfaces.model import Model
 from streamfaces.results import Result
 from streamfaces.sources import Frame
@@ -21,7 +21,7 @@ FIRST_BLOCK, LARGEST_BLOCK = 32, 256
 LONGEST_WAIT = 20.0  # seconds of the source that a part of a block waits for the rest
 INSTALL_AFTER = 120  # frames, on a file
 # With the model and the reservoir, all that the engine carries from frame to frame.
-ENGINE_STATE = ("tracks", "tracks_begun", "frame_size", "scanner")
+ENGINE_STATE = ("follower",)
 
 log = logging.getLogger("streamfaces")
 

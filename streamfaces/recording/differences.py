@@ -6,8 +6,8 @@ from typing import Any
 from streamfaces.detection.finder import SAME_FACE
 from streamfaces.detection.geometry import overlap
 from streamfaces.errors import StreamfacesError
-from streamfaces.recorder import environment
-from streamfaces.replay import Replay
+from streamfaces.recording.recorder import environment
+from streamfaces.recording.replay import Replay
 from streamfaces.results import Result
 
 EXACT = ("track", "box", "name", "best", "flaw")

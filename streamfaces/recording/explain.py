@@ -4,11 +4,10 @@ import cv2
 import numpy as np
 
 from streamfaces.drawing import NAMED, POOR, UNKNOWN
-from streamfaces.features.base import WindowFeatures
+from streamfaces.engine.tracking import VOTES
 from streamfaces.gallery import decode_crops
 from streamfaces.model import Model
 from streamfaces.results import Face, Result
-from streamfaces.tracking import VOTES
 
 WIDTH, MARGIN, TILE, ROW, CHART = 760, 20, 168, 52, 110
 PAPER, INK, FAINT, LIMIT = (250, 250, 250), (35, 35, 35), (222, 222, 222), (40, 40, 200)  # BGR
@@ -23,8 +22,8 @@ def reason(model: Model, face: Face) -> str:
         return f"{face.name}: the score {score} reaches the threshold {threshold}."
     if face.flaw:
         return f"No name: the face is too poor ({face.flaw})."
-    if model.faces_needed:
-        return f"No name: the basis must first see {model.faces_needed} more faces."
+    if model.unready:
+        return f"No name. {model.unready.partition('. ')[0]}."
     if face.score < face.threshold:
         return f"Unknown: {face.best} is closest, but {score} is under the threshold {threshold}."
     return f"No name: the votes are for {face.best}, but this frame disagrees or another face fits better."
@@ -63,7 +62,7 @@ def _tiles(model: Model, result: Result, face: Face, colour: tuple[int, ...]) ->
     row, space = model.features(face.crop[None])[0], model.basis.space.truncated(model.settings.components)
     rebuilt = space.reconstruct(space.project(row))
     kept = 1 - float(np.square(row - rebuilt).sum() / max(np.square(row - space.mean).sum(), 1e-20))
-    pictures = np.array([_picture(model, row), _picture(model, rebuilt)])
+    pictures = np.array([model.features.picture(row), model.features.picture(rebuilt)])
     low, high = np.percentile(pictures[0], (0.5, 99.5))
     seen, again = np.clip((pictures - low) * (255 / max(high - low, 1e-12)), 0, 255).astype(np.uint8)[..., None]
     return [
@@ -72,13 +71,6 @@ def _tiles(model: Model, result: Result, face: Face, colour: tuple[int, ...]) ->
         ("Its features", _sized(seen, TILE)),
         (f"From the basis: {kept:.0%}", _sized(again, TILE)),
     ]
-
-
-def _picture(model: Model, row: np.ndarray) -> np.ndarray:
-    if isinstance(model.features, WindowFeatures):
-        return model.features.picture(row)
-    side = int(np.ceil(np.sqrt(len(row))))  # a network's numbers have no places, so they just fill a square
-    return np.kron(np.pad(row, (0, side**2 - len(row))).reshape(side, side), np.ones((12, 12)))
 
 
 def _draw_people(sheet: np.ndarray, model: Model, face: Face, top: int, full: float) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from streamfaces.sources.base import DEFAULT_FPS, Frame, Source, log
-from streamfaces.sources.dataset import DatasetReader
+from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.pixels import to_bgr
 
 BLOCK_PIXELS = 2**21  # small, so that the first frame comes at once

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.dataset import DatasetReader
-from streamfaces.sources.dataset_files import file_format
-from streamfaces.sources.dataset_listing import DatasetInfo, list_datasets
+from streamfaces.sources.datasets.files import file_format
+from streamfaces.sources.datasets.listing import DatasetInfo, list_datasets
+from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.files import printable
 
 STUDIED = 20  # datasets of pictures. Some files have one for each picture.

@@ -13,8 +13,8 @@ import numpy as np
 from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import log
-from streamfaces.sources.dataset_files import HDF5_ERRORS
-from streamfaces.sources.dataset_layout import chunk_bytes, row_bytes
+from streamfaces.sources.datasets.files import HDF5_ERRORS
+from streamfaces.sources.datasets.layout import chunk_bytes, row_bytes
 
 SAMPLE_PLACES = 16
 SAMPLE_BYTES_PER_PLACE = 2**19

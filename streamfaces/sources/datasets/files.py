@@ -10,6 +10,7 @@ import h5py
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.files import printable
+from streamfaces.sources.recording_file import open_shared
 
 MODEL_FORMAT = "streamfaces-model"
 MAX_LINK_DEPTH = 16
@@ -36,7 +37,7 @@ def open_hdf5(path: Path) -> h5py.File:
         try:
             return h5py.File(path, "r")
         except OSError:
-            return h5py.File(path, "r", swmr=True)
+            return open_shared(path, h5py.h5f.ACC_RDONLY | h5py.h5f.ACC_SWMR_READ)
 
 
 def text_attribute(item: Any, *names: str) -> str | None:

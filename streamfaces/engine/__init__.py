@@ -1,0 +1,1 @@
+"""One frame in, one result out, with learning beside it."""

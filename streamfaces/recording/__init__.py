@@ -1,0 +1,1 @@
+"""Recording a run, repeating it, and explaining its decisions."""

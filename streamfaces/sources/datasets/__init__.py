@@ -1,0 +1,1 @@
+"""Other people's HDF5 files, read block by block."""
