@@ -88,6 +88,16 @@ def taught(settings: Settings, basis: Basis, samples: Iterable[bytes]) -> Basis:
     return basis.refreshed(np.concatenate(sample), settings.ica) if sample else basis
 
 
+def without_person(model: Model, name: str) -> Model:
+    """A small basis that enrolment has taught is little more than the enrolled pictures, so it is taught anew."""
+    settings, basis, gallery = model.settings, model.basis, model.gallery.without(name)
+    if settings.features.neural or basis.inputs or not basis.space.weight <= min(basis.faces_seen, STARTER_WEIGHT):
+        return model.with_gallery(gallery)
+    blank = replace(Basis.empty(len(basis.space.mean)), lineage=basis.lineage + 1)
+    samples = chain.from_iterable(person.samples for person in gallery)
+    return Model.build(settings, taught(settings, blank, samples), gallery)
+
+
 def rebuilt(
     model: Model,
     *,

@@ -140,11 +140,10 @@ def _metric(settings: Settings, basis: Basis, gallery: Gallery) -> Metric:
         rows = np.concatenate([np.zeros((0, features.width), np.float32), *people])
         training = Training(basis, settings.components, rows, labels)
         return method.network_metric(training) if untaught else method.metric(training)
-    separations = None
-    if len(basis.unmixing):
-        varied = islice((person for person in gallery if len(person.samples) > 1), CACHED_PEOPLE)
-        separations = separations_of(basis, [rows_of(settings.features, person.samples) for person in varied])
-    return fit_metric(basis, settings.components, separations)
+    varied = islice((person for person in gallery if len(person.samples) > 1), CACHED_PEOPLE)
+    people = [] if len(basis.between) else [rows_of(settings.features, person.samples) for person in varied]
+    separations = separations_of(basis, people) if len(basis.unmixing) else None
+    return fit_metric(basis, settings.components, separations, people)
 
 
 def _training_samples(gallery: Gallery) -> list[tuple[bytes, ...]]:

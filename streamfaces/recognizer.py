@@ -148,7 +148,7 @@ class Recognizer:
 
     def forget(self, name: str) -> None:
         """Removes the person. An unfinished fit's checkpoint goes too, since its reservoir may hold them."""
-        self._edit_gallery(lambda gallery: gallery.without(name))
+        self.keeper.edit(lambda model: creation.without_person(model, name))
         rows_of.cache_clear()
         if self.keeper.file:
             checkpoint = checkpoint_of(self.keeper.file.path)

@@ -40,7 +40,15 @@ def cut_detected(image: np.ndarray, face: Detection, framing: Framing) -> Cutout
 def cut_cropped(image: np.ndarray, framing: Framing) -> Cutout:
     """A picture that is one face already."""
     height, width = image.shape[:2]
-    crop = warp(image, alignment_of(image) if framing is None else filling_window(height, width), CROP_SIDE)
+    transform = filling_window(height, width)
+    if framing is None:
+        transform = alignment_of(image)
+    elif not can_align(framing):
+        # Among tight crops, a loose one taken as it is would look like every other loose one.
+        aligned = alignment_of(image)
+        if can_align(chained(cv2.invertAffineTransform(aligned), transform)):
+            transform = chained(aligned, np.reshape(framing, (2, 3)))
+    crop = warp(image, transform, CROP_SIDE)
     return Cutout((0, 0, width, height), crop, "too small" if min(height, width) < 20 else flaw_of_crop(crop))
 
 
@@ -72,7 +80,7 @@ def reframed(crop: np.ndarray, old: Framing, new: Framing) -> np.ndarray:
     return warp(crop, chained(to_template, np.reshape(new, (2, 3))), CROP_SIDE)
 
 
-def can_align(framing: tuple[float, ...]) -> bool:
+def can_align(framing: tuple[float, ...] | np.ndarray) -> bool:
     corners = np.array([WINDOW[:2], np.add(WINDOW[:2], WINDOW[2:])])
     held = moved(corners, cv2.invertAffineTransform(np.reshape(framing, (2, 3)))).clip(*corners)
     return float(np.prod(held[1] - held[0])) >= ALIGNABLE * WINDOW[2] * WINDOW[3]

@@ -17,6 +17,7 @@ from streamfaces.weights import YUNET, WeightsUnavailable, fetch
 
 DETECTORS: dict[str, type[Detector]] = {"yunet": YuNet, "cascade": Cascade}
 SAME_FACE = 0.5  # overlap of two boxes
+SETTLED = 0.025  # of a face's width; landmarks that moved less need no second correction
 Region = tuple[int, int, int, int]  # left, top, right, bottom
 
 
@@ -81,7 +82,9 @@ class Finder:
     @staticmethod
     def followed(image: np.ndarray, face: Detection, far: bool) -> Detection:
         """Where the landmarks lead from the last frame's, without asking the detector."""
-        landmarks = refine(image, face.landmarks, (1, *FROM_LANDMARKS) if far else FROM_LANDMARKS)
+        landmarks = refine(image, face.landmarks, (1, *FROM_LANDMARKS) if far else FROM_LANDMARKS[-1:])
+        if not far and np.abs(landmarks - face.landmarks).max() > SETTLED * face.box[2]:
+            landmarks = refine(image, landmarks, FROM_LANDMARKS)
         return replace(face.transformed(similarity(face.landmarks, landmarks)), landmarks=landmarks)
 
     def _scan(self, image: np.ndarray, scale: float, margin: int = 0) -> list[Detection]:

@@ -44,7 +44,7 @@ class Engine:
             self.follower.end_tracks()
         for track in self.follower.tracks:
             if model.matcher.metric is not old.matcher.metric:
-                track.embedding = model.matcher.metric.embed(track.row)
+                track.seen = replace(track.seen, embedding=model.matcher.metric.embed(track.seen.row))
             if model.gallery is not old.gallery:
                 track.votes = []
 
@@ -61,7 +61,7 @@ class Engine:
         return _result(frame, [self._label(frame, *pair) for pair in self.follower.step(frame, self.eyes)])
 
     def _label(self, frame: Frame, track: Track, seen: Sighting) -> Face:
-        track.detection, track.row, track.embedding = seen.detection, seen.row, seen.embedding
+        track.seen = seen
         closest = self.model.matcher.closest(seen.embedding, self.options.wrong_names)
         best, supported = closest[0] if closest else None, False
         if seen.cutout.flaw:

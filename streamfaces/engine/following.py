@@ -12,8 +12,8 @@ from streamfaces.engine.tracking import Track
 from streamfaces.sources import Frame
 
 # A face that stays this alike from frame to frame is followed by its landmarks between the detector's checks.
-STEADY = 0.7
-DETECT_EVERY = 0.12  # seconds
+STEADY = 0.6
+DETECT_EVERY = 0.19  # seconds
 LOST_AFTER = 1.0  # seconds without the detector's word
 
 Pairs = list[tuple[Track, Sighting]]
@@ -39,7 +39,9 @@ class Follower:
             return [(self._begin(seen, frame), seen) for seen in eyes.in_picture(image)]
         if eyes.is_one_face(image):
             (seen,) = eyes.in_picture(image)
-            self.tracks = [track for track in self.tracks if track.embedding @ seen.embedding >= eyes.continuity][:1]
+            self.tracks = [track for track in self.tracks if track.seen.embedding @ seen.embedding >= eyes.continuity][
+                :1
+            ]
             track = self.tracks[0] if self.tracks else self._begin(seen, frame)
             track.detected_at = frame.time
             return [(track, seen)]
@@ -68,7 +70,7 @@ class Follower:
             if held := _held(frame.image, eyes, track, pairs, far=True):
                 pairs.append((track, held))
                 sightings = [seen for seen in sightings if is_new(seen.detection, [held.detection])]
-            elif not is_new(track.detection, [seen.detection for seen in sightings]):
+            elif not is_new(track.seen.detection, [seen.detection for seen in sightings]):
                 self.tracks.remove(track)  # someone else has its place
         return pairs + [(self._begin(seen, frame), seen) for seen in sightings]
 
@@ -77,7 +79,7 @@ class Follower:
         found: list[Detection] = []
         just_lost = False
         for track in tracks:
-            face = eyes.finder.near(frame.image, track.detection)
+            face = eyes.finder.near(frame.image, track.seen.detection)
             if face and is_new(face, held + found):
                 found.append(face)
             just_lost |= face is None and track.detected_at >= self.scanner.scanned_at  # it may have jumped
@@ -87,7 +89,7 @@ class Follower:
 
     def _begin(self, seen: Sighting, frame: Frame) -> Track:
         self.tracks_begun += 1
-        self.tracks.append(Track(self.tracks_begun, seen.detection, frame.time, seen.row, seen.embedding, seen.row))
+        self.tracks.append(Track(self.tracks_begun, seen, frame.time, seen.row))
         return self.tracks[-1]
 
 
@@ -95,17 +97,19 @@ def _held(image: np.ndarray, eyes: Eyes, track: Track, taken: Pairs, far: bool) 
     """The good face like the track's that its landmarks alone lead to, if there is one."""
     if not track.votes:
         return None
-    face = Finder.followed(image, track.detection, far)
+    if not far and track.seen.still_in(image) and is_new(track.seen.detection, [seen.detection for _, seen in taken]):
+        return track.seen
+    face = Finder.followed(image, track.seen.detection, far)
     if not is_new(face, [seen.detection for _, seen in taken]):
         return None
     seen = eyes.at(image, face)
-    alike = track.embedding @ seen.embedding >= (eyes.continuity if far else max(STEADY, eyes.continuity))
+    alike = track.seen.embedding @ seen.embedding >= (eyes.continuity if far else max(STEADY, eyes.continuity))
     return seen if alike and not seen.cutout.flaw else None
 
 
 def _likeness(track: Track, seen: Sighting, eyes: Eyes) -> float:
     """Poor faces are linked by place alone. That is safe, because no vote survives one."""
-    likeness = float(track.embedding @ seen.embedding)
-    if (seen.cutout.flaw or not track.votes) and not is_new(seen.detection, [track.detection]):
+    likeness = float(track.seen.embedding @ seen.embedding)
+    if (seen.cutout.flaw or not track.votes) and not is_new(seen.detection, [track.seen.detection]):
         return max(likeness, eyes.continuity)
     return likeness

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamfaces.detection.finder import Region
 
-INTERVAL = 0.19  # seconds
+INTERVAL = 0.22  # seconds
 WHOLE_FRAME_INTERVAL = 2.0
 CELLS = 40  # along the longer side
 CHANGE = 6  # grey levels, in a cell's mean

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamfaces.detection.geometry import Detection
+from streamfaces.engine.sightings import Sighting
 from streamfaces.matching.matcher import Candidate
 
 VOTES = 60  # good frames remembered
@@ -17,10 +17,8 @@ SUPPORT = 0.25
 @dataclass(eq=False)
 class Track:
     number: int
-    detection: Detection
+    seen: Sighting  # its last face, whose features outlast a change of basis
     detected_at: float  # when the detector last saw it
-    row: np.ndarray  # the features of its last face, which outlast a change of basis
-    embedding: np.ndarray  # of `row`, under the present basis
     usual_row: np.ndarray  # a running mean of its good faces
     good_frames: int = 0
     votes: list[dict[str, float]] = field(default_factory=list)  # the closest people's scores, per good frame

@@ -5,6 +5,7 @@ is kept as it is. Variance known to lie between people is partly spared, and the
 weighted by how well they tell people apart.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamfaces.basis import Basis
 WHITENED_SHARE = 0.75  # of the components; the rest is room for what the stream teaches
 FACES_PER_DIRECTION = 4  # fewer cannot estimate a direction's variance
 BETWEEN_SPARED = 0.7
+PEOPLE_FOR_HALF_TRUST = 10  # in what a gallery says about how faces vary
 ICA_WEIGHTS = (0.7, 1.4)
 
 
@@ -40,8 +42,13 @@ def unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.sqrt(np.vecdot(rows, rows) + 1e-20)[..., None]
 
 
-def fit_metric(basis: Basis, components: int, separations: np.ndarray | None) -> Metric:
-    """`separations` is each independent component's between-person to within-person variance."""
+def fit_metric(
+    basis: Basis, components: int, separations: np.ndarray | None, people: Sequence[np.ndarray] = ()
+) -> Metric:
+    """`separations` is each independent component's between-person to within-person variance.
+
+    A basis without a starter's statistics takes how faces vary from the feature rows of these `people`.
+    """
     space = basis.space
     rank = min(space.rank, int(components * WHITENED_SHARE), max(int(space.weight) // FACES_PER_DIRECTION, 1))
     variances = space.variances[:rank].astype(np.float64)
@@ -50,6 +57,10 @@ def fit_metric(basis: Basis, components: int, separations: np.ndarray | None) ->
     covariance = np.diag(variances)
     known = min(rank, len(basis.between))
     covariance[:known, :known] -= BETWEEN_SPARED * basis.between[:known, :known]
+    if not known and rank and people:
+        deviations = np.concatenate([rows - rows.mean(axis=0) for rows in people]) @ space.components[:rank].T
+        within = deviations.T @ deviations / (len(deviations) - len(people))
+        covariance += len(people) / (len(people) + PEOPLE_FOR_HALF_TRUST) * (within - covariance)
     mixed = basis.unmixing.shape[1]
     if separations is not None and 0 < mixed <= rank:
         weights = np.clip(np.sqrt(separations / max(np.median(separations), 1e-9)), *ICA_WEIGHTS)
@@ -60,7 +71,8 @@ def fit_metric(basis: Basis, components: int, separations: np.ndarray | None) ->
     levels, axes = np.linalg.eigh(covariance)
     gains = np.sqrt(floor / np.maximum(levels, floor))
     # The spectrum outside the basis falls away from the floor, so its typical level is well below it.
-    noise = np.sqrt(rank * floor**2 + residual * floor / 4) / max(rank * floor + residual, 1e-12)
+    kept = np.full(rank, floor) if known else gains**2 * (variances @ axes**2)
+    noise = np.sqrt(kept @ kept + residual * floor / 4) / max(kept.sum() + residual, 1e-12)
     # Few faces span few directions, which makes unrelated ones seem more often alike than they are.
     noise *= 0.5 + 0.5 * min(space.weight / 1000, 1)
     directions = axes.T.astype(np.float32) @ space.components[:rank].astype(np.float32)

@@ -103,3 +103,12 @@ def test_the_same_clips_from_hdf5_and_from_a_stream(data, tmp_path):
             said = [[face.name for face in next(results).faces] for _ in range(30)]
             results.close()
         assert said[14:].count([name]) >= 15
+
+
+def test_loose_crops_in_a_model_of_tight_ones_do_not_all_look_alike():
+    recognizer = Recognizer.create()
+    recognizer.enroll("tight", *(photo.image for photo in protocols.yale_b()[:4]))
+    assert recognizer.model.settings.framing is not None
+    right, strangers_named = Trial.of(recognizer.model, protocols.orl()[:200]).at_defaults()
+    assert right >= 60
+    assert strangers_named <= 1

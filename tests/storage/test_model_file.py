@@ -152,3 +152,13 @@ def test_damage_anywhere_gives_a_message_or_the_same_model(tmp_path):
             assert str(path) in str(error)
             refused += 1
     assert refused > 200
+
+
+def test_forget_leaves_no_picture_in_a_basis_that_enrolment_taught():
+    both, alone = (Recognizer.create(detector="cascade", features="pixels") for _ in range(2))
+    both.enroll("Grace", portrait("hopper"))
+    for recognizer in (both, alone):
+        recognizer.enroll("Eileen", portrait("collins"))
+    both.forget("Grace")
+    for name in ("basis/mean", "basis/components", "matcher/mean"):
+        assert np.array_equal(model_arrays(both.model)[name], model_arrays(alone.model)[name])
