@@ -21,6 +21,8 @@ from streamfaces.threads import single_threaded
 # A gallery of more samples waits for one new face per four samples before it is projected again.
 SMALL_GALLERY = 1000
 CACHED_PEOPLE = 128
+# The starter knows whole faces. Cut tighter, strangers look this much more alike to it.
+TIGHT_FRAMING_NOISE = 2.5
 TRAINING_ROWS = 1024  # the most that a method is fitted from
 
 Progress = Callable[[int], object]  # called with the number of things just done
@@ -47,6 +49,8 @@ class Model:
     def build(cls, settings: Settings, basis: Basis, gallery: Gallery, progress: Progress | None = None) -> "Model":
         with single_threaded():
             metric = _metric(settings, basis, gallery)
+            if settings.framing is not None and len(basis.between):
+                metric = replace(metric, noise=metric.noise * TIGHT_FRAMING_NOISE)
             return cls(settings, basis, gallery, _matcher(settings, metric, basis.faces_seen, gallery, {}, progress))
 
     @property

@@ -39,9 +39,7 @@ class Follower:
             return [(self._begin(seen, frame), seen) for seen in eyes.in_picture(image)]
         if eyes.is_one_face(image):
             (seen,) = eyes.in_picture(image)
-            self.tracks = [track for track in self.tracks if track.seen.embedding @ seen.embedding >= eyes.continuity][
-                :1
-            ]
+            self.tracks = [t for t in self.tracks[:1] if t.seen.embedding @ seen.embedding >= eyes.continuity]
             track = self.tracks[0] if self.tracks else self._begin(seen, frame)
             track.detected_at = frame.time
             return [(track, seen)]
