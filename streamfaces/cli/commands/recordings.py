@@ -132,13 +132,13 @@ def _check_content(recording: "Recording", model: Path | None, needs_results: bo
 def _play(
     rerun: "Replay", positions: range, speed: float | None, verify: bool, jsonl: Path | None, output: Path | None
 ) -> None:
-    from streamfaces import replay_comparison
+    from streamfaces.recording import differences
     from streamfaces.sources.base import DEFAULT_FPS
     from streamfaces.storage.video import labelled_video
     from streamfaces.web.pacing import Pacer
 
     recording, began, pacer, names = rerun.recording, time.monotonic(), Pacer(), Counter[str | None]()
-    changes = replay_comparison.Changes() if recording.watched and not rerun.as_recorded else None
+    changes = differences.Changes() if recording.watched and not rerun.as_recorded else None
     with ExitStack() as stack:
         write = stack.enter_context(line_writer(jsonl)) if jsonl else None
         video = output and labelled_video(output, recording.fps or DEFAULT_FPS, live=not recording.fps)
@@ -147,7 +147,7 @@ def _play(
         results = stack.enter_context(closing(rerun.results(positions.start, positions.stop, bar.update)))
         for position, result in enumerate(results, positions.start):
             if verify:
-                replay_comparison.verify(rerun, position, result)
+                differences.verify(rerun, position, result)
             if changes:
                 changes.add(recording.notes(position).faces or [], result)
             if speed:
