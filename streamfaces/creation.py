@@ -73,7 +73,7 @@ def framed_for(model: Model, pictures: Sequence[np.ndarray]) -> Model:
         return model
     framing = _preferred(model.settings.features, typical_framing(pictures))
     settings, basis = replace(model.settings, framing=framing), replace(model.basis, lineage=1)
-    return replace(model, settings=settings, basis=basis)
+    return Model.build(settings, basis, model.gallery)
 
 
 def taught(settings: Settings, basis: Basis, samples: Iterable[bytes]) -> Basis:
