@@ -1,5 +1,6 @@
 """Messages and progress on standard error, and readable results on standard output."""
 
+import io
 import logging
 import re
 import signal
@@ -34,12 +35,24 @@ class ConsoleHandler(logging.Handler):
         say(record.getMessage())
 
 
+class _LogLines(io.TextIOBase):
+    """Turns each drawing of a progress bar into a line, since a log cannot be drawn over."""
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            say(text.strip())
+        return len(text)
+
+
 def progress(total: int | None, unit: str, **style: Any) -> Any:
     """A progress bar that appears once the work turns out to be long. In a log it takes a line now and then."""
     from tqdm import tqdm
 
-    pace = {"delay": 0.5, "mininterval": 0.2} if sys.stderr.isatty() else {"delay": 5, "mininterval": 5}
-    return tqdm(total=total, unit=f" {unit}", leave=False, dynamic_ncols=True, **pace | style)
+    if sys.stderr.isatty():
+        style = {"delay": 0.5, "mininterval": 0.2, "dynamic_ncols": True} | style
+    else:
+        style = {"delay": 5, "mininterval": 5, "ncols": 0, "file": _LogLines()} | style
+    return tqdm(total=total, unit=f" {unit}", leave=False, **style)
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

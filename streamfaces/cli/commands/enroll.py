@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,8 +37,8 @@ def enroll(
     """
     if (name is not None) == bool(tree) or (name is not None and not sources):
         raise click.UsageError("Give a NAME and at least one SOURCE (0 is the camera), or --tree FOLDER.")
-    if name and "://" in name:
-        raise click.UsageError("The NAME comes before the sources, and is no URL.")
+    if name and _is_a_source(name):
+        raise click.UsageError(f"{name} is a source, where the person's name belongs. Give MODEL NAME SOURCE...")
     from streamfaces.recognizer import Recognizer
 
     people = _people_in(tree) if tree else {name or "": list(sources)}
@@ -47,11 +48,12 @@ def enroll(
 
         def report(result: "Result", guide: "Guide | None") -> None:
             nonlocal instruction
-            notice(result)
-            if guide and instruction != (instruction := guide.instruction):
-                say(f"{guide.progress:4.0%}  {instruction}")
             if guide:
+                if instruction != (instruction := guide.instruction):
+                    say(f"{guide.progress:4.0%}  {instruction}")
                 bar.set_postfix_str(f"{guide.progress:.0%} done", refresh=False)
+            else:
+                notice(result)
             bar.update()
 
         enrolments = recognizer.enroll_many(people, cropped=cropped, follow_links=follow_links, report=report)
@@ -66,6 +68,13 @@ def enroll(
         else:
             say(f"{enrolment.name} has no usable picture and was not enrolled.")
     warn_if_unready(recognizer.model)
+
+
+def _is_a_source(name: str) -> bool:
+    """As when the name is left out before `*.jpg`. A folder that is simply called after the person does not count."""
+    path = Path(name)
+    is_file, exists = os.path.isfile(name), os.path.exists(name)  # noqa: PTH110, PTH113 - Path raises on a long name
+    return "://" in name or (is_file and bool(path.suffix)) or (exists and len(path.parts) > 1)
 
 
 def _people_in(tree: Path) -> dict[str, list[Any]]:

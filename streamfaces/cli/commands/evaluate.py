@@ -89,8 +89,9 @@ def evaluate(
     stem = next(stem for stem in stems if not any(Path(f"{stem}.{kind}").exists() for kind in ("json", "html")))
     json_path, html_path = json_path or Path(f"{stem}.json"), html_path or Path(f"{stem}.html")
     _check_writable([path for path in (json_path, html_path) if path != STANDARD_OUTPUT], [*labelled.files, *features])
-    require("matplotlib.figure", "plot")
-    if "svm" in (classifiers or CLASSIFIER_NAMES):
+    extras = "sklearn,plot" if "svm" in (classifiers or CLASSIFIER_NAMES) else "plot"  # one command installs all
+    require("matplotlib.figure", extras)
+    if "sklearn" in extras:
         require("sklearn.svm", "sklearn")
     with progress(labelled.count, "pictures") as bar:
         faces = read_faces(labelled, features, progress=bar.update, **reading)

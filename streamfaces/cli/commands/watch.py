@@ -114,10 +114,10 @@ def _status(recognizer: "Recognizer", source: "Source") -> Iterator[Sink]:
         def update(result: "Result") -> None:
             nonlocal frames
             frames += 1
-            if bar.update():
-                names = ", ".join(face.name or "unknown" for face in result.faces) or "nobody"
-                dropped = f" | {source.dropped} dropped" if source.live else ""
-                bar.set_postfix_str(f"{names} | {recognizer.model.basis.faces_seen - seen} learned{dropped}")
+            names = ", ".join(face.name or "unknown" for face in result.faces) or "nobody"
+            dropped = f" | {source.dropped} dropped" if source.live else ""
+            bar.set_postfix_str(f"{names} | {recognizer.model.basis.faces_seen - seen} learned{dropped}", refresh=False)
+            bar.update()
 
         yield update
     facts = [f"{counted(frames, 'frame')} at {frames / (time.monotonic() - began):.0f} a second"]
