@@ -1,6 +1,5 @@
 """The current model, shared by the frame loop, by editors on other threads, and with its file."""
 
-import logging
 import os
 import threading
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from streamfaces.errors import StorageError, StreamfacesError
 from streamfaces.model import Model
+from streamfaces.sources.base import log
 from streamfaces.storage.model_file import ModelFile, load_model
 
 POLL_SECONDS = 0.25
@@ -91,7 +91,7 @@ class Keeper:
                         self.save()
                 except StorageError as error:
                     if complaint != (complaint := str(error)):
-                        logging.getLogger("streamfaces").warning("%s Watching goes on.", error)
+                        log.warning("%s Watching goes on.", error)
 
         thread = threading.Thread(target=work, name="model file", daemon=True)
         thread.start()

@@ -1,6 +1,5 @@
 """Cutting the faces out of labelled pictures, and describing them with each kind of features."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from streamfaces.features.base import WINDOW
 from streamfaces.gallery import encode_crop, name_key
 from streamfaces.model import Model, Settings
 from streamfaces.sources import Frame
+from streamfaces.sources.base import log
 from streamfaces.threads import single_threaded
 
 FRAMING_SAMPLE = 32
@@ -28,8 +28,6 @@ NOTICES = {
     True: f"Taking pictures of up to {CROPPED_UP_TO} pixels as cropped faces (--detect searches them).",
     False: "Detecting faces in the pictures (--cropped takes each as one face).",
 }
-
-log = logging.getLogger("streamfaces")
 
 
 @dataclass(frozen=True, eq=False)

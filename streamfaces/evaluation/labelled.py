@@ -1,6 +1,5 @@
 """Pictures with the names of their people, from a folder or an HDF5 file."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from streamfaces.errors import SourceError
+from streamfaces.sources.base import log
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.datasets.source import DatasetSource
 from streamfaces.sources.files import printable
@@ -85,7 +85,7 @@ def _names_of(places: list[Path]) -> list[str]:
         return _names_of([Path(*place.parts[1:] or place.parts) for place in places])
     if tops:
         return [printable(Path(place.parts[0])) if place.parent.parts else "" for place in places]
-    logging.getLogger("streamfaces").info("There are no subfolders of people, so names are taken from file names.")
+    log.info("There are no subfolders of people, so names are taken from file names.")
     names = [printable(place).partition(".")[0] for place in places]
     return names if _has_two_people(names) else [re.sub(r"[-_ (]+[0-9]+\)?$", "", name) for name in names]
 

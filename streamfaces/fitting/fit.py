@@ -1,11 +1,9 @@
 """A whole fit: find what is new, learn it, and put it into the model."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from streamfaces.basis import Basis
 from streamfaces.creation import framed_for
@@ -23,7 +21,8 @@ from streamfaces.fitting.runners import Runner
 from streamfaces.fitting.stages import Stage, unseen
 from streamfaces.keeper import Keeper
 from streamfaces.sources.base import log
-from streamfaces.storage.atomic import cannot_write, remove_drafts
+from streamfaces.storage.atomic import remove_drafts
+from streamfaces.storage.locks import Lock
 from streamfaces.storage.model_file import checkpoint_of
 from streamfaces.subspace.pca import with_spares
 from streamfaces.subspace.reservoir import Reservoir
@@ -57,7 +56,8 @@ def fit(
     """Continues the keeper's model with whatever is new in the sources, and saves it."""
     assert keeper.file
     checkpoint, model = checkpoint_of(keeper.file.path), keeper.model
-    with _only_fit(keeper.file.path), single_threaded():
+    with Lock(keeper.file.path, "fit.lock", 0, "being fitted").held(), single_threaded():
+        remove_drafts(checkpoint)
         inputs = open_inputs(sources, options.follow_links, options.memory)
         if model.blank:
             model = framed_for(model, next(filter(None, (one.ready_cut(options.cropped) for one in inputs)), []))
@@ -99,24 +99,6 @@ def fit(
         if plan.pending:
             remove_checkpoint(checkpoint)
     return Outcome(learned.tally, len(people))
-
-
-@contextmanager
-def _only_fit(path: Path) -> Iterator[None]:
-    real = path.resolve()
-    lock = FileLock(real.with_name(f".{real.name}.fit.lock"), 0, mode=0o600)
-    try:
-        real.parent.stat()  # the lock would create a mistyped folder
-        lock.acquire()
-    except Timeout:
-        raise StorageError(f"{path} is being fitted by another process. Try again when that is done.") from None
-    except OSError as error:
-        raise cannot_write(path, error) from error
-    try:
-        remove_drafts(checkpoint_of(path))
-        yield
-    finally:
-        lock.release()
 
 
 def _plan(inputs: list[Input], basis: Basis, passes: int) -> tuple[Plan, bool]:

@@ -23,7 +23,7 @@ from streamfaces.model import Model
 from streamfaces.recording.backlog import WriteQueue
 from streamfaces.results import Result
 from streamfaces.sources import Frame, Source
-from streamfaces.sources.base import DEFAULT_FPS
+from streamfaces.sources.base import DEFAULT_FPS, log
 from streamfaces.sources.recording import decoded
 from streamfaces.sources.recording_file import INDEX
 from streamfaces.storage.atomic import cannot_write
@@ -34,8 +34,6 @@ DEFAULT_QUALITY = 90
 LARGEST_JPEG_SIDE = 65_000
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 BEFORE_FACES, AFTER_FACES = 1.0, 2.0  # seconds
-
-log = logging.getLogger("streamfaces")
 
 
 class Recorder:

@@ -1,6 +1,5 @@
 """Running a recording through the engine again, with what it knew then or with another model."""
 
-import logging
 import os
 from collections import OrderedDict
 from collections.abc import Generator
@@ -20,6 +19,7 @@ from streamfaces.recording.recorder import update_facts
 from streamfaces.results import Face, Result
 from streamfaces.sources import Frame
 from streamfaces.sources.background import read_ahead
+from streamfaces.sources.base import log
 from streamfaces.sources.recording import AHEAD_FRAMES, frame_at
 from streamfaces.storage.arrays import Arrays, within
 from streamfaces.storage.exact_model import edited, exact_model, plain_model
@@ -32,8 +32,6 @@ CHECKPOINT_EVERY = 100  # frames
 CHECKPOINTS = 12  # each may hold a reservoir and a basis of its own, some 20 MB
 REMEMBERED_FRAMES = 300
 UNFIT = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError, cv2.error)
-
-log = logging.getLogger("streamfaces")
 
 
 @dataclass(frozen=True, eq=False)

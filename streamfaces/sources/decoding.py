@@ -3,6 +3,8 @@
 import functools
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import cv2
@@ -60,16 +62,29 @@ def is_animated(file: BinaryIO) -> bool:
 
 def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_PIXELS) -> np.ndarray:
     """An upright uint8 BGR picture from a file's bytes. `name` is for messages."""
-    kind = picture_format(data)
+    with _opened(io.BytesIO(data), name, max_pixels) as picture:
+        _check_whole(picture, data)
+        return _pixels(picture, data)
+
+
+def check_header(file: BinaryIO, name: str) -> None:
+    """Refuses what `decode_picture` would refuse by the header alone, before a large file is read."""
+    with _opened(file, name, limits.MAX_PICTURE_PIXELS):
+        file.seek(0)
+
+
+@contextmanager
+def _opened(file: BinaryIO, name: str, max_pixels: int) -> Iterator[ImageFile.ImageFile]:
+    start = file.read(512)
+    kind = picture_format(start)
     if kind is None:
-        cause = why_not_media(data[:512]) or "not a picture in a known format. Convert it to JPEG or PNG."
+        cause = why_not_media(start) or "not a picture in a known format. Convert it to JPEG or PNG."
         raise SourceError(f"{name}: {cause}")
     try:
-        with Image.open(io.BytesIO(data), formats=(kind, "AVIF")) as picture:
+        with Image.open(file, formats=(kind, "AVIF")) as picture:
             if picture.width * picture.height > max_pixels:
                 raise Image.DecompressionBombError
-            _check_whole(picture, data)
-            return _pixels(picture, data)
+            yield picture
     except Image.DecompressionBombError:
         raise SourceError(f"{name}: the picture is past the limit of {max_pixels:,} pixels. Scale it down.") from None
     except MemoryError:

@@ -76,7 +76,7 @@ def read_pictures(response: HTTPResponse, name: str) -> Connection:
     boundary = (response.headers.get_boundary() or "ffmpeg").lstrip("-").encode(errors="replace")
     try:
         while True:
-            part = _read_part(response, b"--" + boundary)
+            part = _read_part(response, b"--" + boundary, name)
             try:
                 image = decode_picture(part, name, limits.MAX_FRAME_PIXELS)
             except SourceError:
@@ -88,27 +88,34 @@ def read_pictures(response: HTTPResponse, name: str) -> Connection:
         return
 
 
-def _read_part(response: HTTPResponse, boundary: bytes) -> bytes:
+def _read_part(response: HTTPResponse, boundary: bytes, name: str) -> bytes:
     in_headers, length, skipped = False, 0, 0
-    while (line := _read_line(response, skipped)).strip() or not in_headers:
-        skipped += len(line)
+    while (line := _read_line(response)).strip() or not in_headers:
+        _check_size(skipped := skipped + len(line), name)
         if header := PART_HEADER.match(line):
             in_headers, length = True, int(header[1] or length)
-    if length > limits.MAX_STREAM_FRAME_BYTES:
-        return b""
+    _check_size(length, name)
     if length:
         part = response.read(length)
         if len(part) < length:
             raise EOFError
         return part
     collected = bytearray()
-    while boundary not in (line := _read_line(response, len(collected))):
+    while boundary not in (line := _read_line(response)):
         collected += line
+        _check_size(len(collected), name)
     return bytes(collected + line.partition(boundary)[0])
 
 
-def _read_line(response: HTTPResponse, already_read: int) -> bytes:
-    line = response.readline(LINE_BYTES)
-    if not line or already_read > limits.MAX_STREAM_FRAME_BYTES:
+def _read_line(response: HTTPResponse) -> bytes:
+    if not (line := response.readline(LINE_BYTES)):
         raise EOFError
     return line
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > limits.MAX_STREAM_FRAME_BYTES:
+        raise SourceError(
+            f"{name}: sends a frame past the limit of {limits.MAX_STREAM_FRAME_BYTES:,} bytes. "
+            "Lower the camera's resolution or quality."
+        )

@@ -12,36 +12,27 @@ from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.background import read_ahead
 from streamfaces.sources.base import Frame, Source, log
-from streamfaces.sources.decoding import SIGNATURE_BYTES, decode_picture, picture_format
+from streamfaces.sources.decoding import SIGNATURE_BYTES, check_header, decode_picture, picture_format
 from streamfaces.sources.files import open_file, printable
 
 LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini"}
 # Content decides what is read. Endings only decide what the user would miss, and so is told about.
-PICTURE_ENDINGS = {
-    ".avif",
-    ".bmp",
-    ".gif",
-    ".heic",
-    ".heif",
-    ".jpeg",
-    ".jpg",
-    ".jxl",
-    ".png",
-    ".tif",
-    ".tiff",
-}
-PICTURE_ENDINGS |= {".cr3", ".pgm", ".ppm", ".raf", ".webp"}
+PICTURE_ENDINGS = {".avif", ".bmp", ".cr3", ".gif", ".heic", ".heif", ".jpeg", ".jpg", ".jxl", ".pgm", ".png", ".ppm"}
+PICTURE_ENDINGS |= {".raf", ".tif", ".tiff", ".webp"}
 VIDEO_ENDINGS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"}
+LARGE_FILE = 32 * 2**20
 
 
 def read_picture(path: Path) -> np.ndarray:
     """The upright uint8 BGR picture in a file."""
     with open_file(path) as file:
-        if os.fstat(file.fileno()).st_size > limits.MAX_PICTURE_BYTES:
+        if (size := os.fstat(file.fileno()).st_size) > limits.MAX_PICTURE_BYTES:
             raise SourceError(
                 f"{printable(path)}: past the limit of {limits.MAX_PICTURE_BYTES:,} bytes for a picture. "
                 "Scale it down, or save it as JPEG."
             )
+        if size > LARGE_FILE:
+            check_header(file, printable(path))
         return decode_picture(file.read(), printable(path))
 
 

@@ -30,21 +30,21 @@ def decoded(picture: bytes) -> np.ndarray:
 def frame_at(file: RecordingFile, position: int, source: str, gap: bool = False) -> Frame:
     row = file.index[position]
     with file.checking(position):
-        picture = file.picture(position)
-        _check_size(picture)
-        image = decoded(picture)
+        image = decoded_within(file.picture(position), MAX_PICTURE_PIXELS)
     return Frame(image, int(row["frame"]), float(row["time"]), source, gap or bool(row["gap"]))
 
 
-def _check_size(picture: bytes) -> None:
+def decoded_within(picture: bytes, pixels: int) -> np.ndarray:
+    """For bytes from a file, whose header may declare any size."""
     from streamfaces.sources.decoding import Image  # Pillow, with its own limit raised to ours
 
     try:
         with Image.open(io.BytesIO(picture), formats=("JPEG", "PNG")) as header:
-            if header.width * header.height > MAX_PICTURE_PIXELS:
+            if header.width * header.height > pixels:
                 raise Image.DecompressionBombError
     except Image.DecompressionBombError:
-        raise ValueError(f"a picture is past the limit of {MAX_PICTURE_PIXELS:,} pixels") from None
+        raise ValueError(f"a picture is past the limit of {pixels:,} pixels") from None
+    return decoded(picture)
 
 
 class RecordingSource(Source):

@@ -1,25 +1,63 @@
 """Named arrays in an HDF5 group, each under a checksum."""
 
+import io
 import json
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
 
 Arrays = Mapping[str, np.ndarray]
+# A list stands for its bytes end to end, and is written without being joined in memory.
+Parts = Mapping[str, np.ndarray | list[bytes]]
+Part = TypeVar("Part")
 
 CHUNK_BYTES = 2**20
 
 
-def write_arrays(group: h5py.Group, arrays: Arrays) -> None:
+@contextmanager
+def new_file(stream: io.IOBase, kind: str, version: int) -> Iterator[h5py.File]:
+    with h5py.File(stream, "w", libver=("v110", "v110")) as file:
+        file.attrs["format"], file.attrs["version"] = np.bytes_(kind), version
+        yield file
+
+
+def write_arrays(group: h5py.Group, arrays: Parts) -> None:
     for name, array in arrays.items():
-        if not array.size:
-            group.create_dataset(name, array.shape, array.dtype)
-            continue
-        rows = min(len(array), max(CHUNK_BYTES // array[:1].nbytes, 1))
-        rows = -(-len(array) // -(-len(array) // rows))  # even chunks, as the last is stored whole
-        group.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
+        if isinstance(array, list):
+            _write_pieces(group, name, array)
+        else:
+            _create(group, name, array.shape, array.dtype)[...] = array
+
+
+def _create(group: h5py.Group, name: str, shape: tuple[int, ...], dtype: np.dtype) -> h5py.Dataset:
+    if 0 in shape:
+        return group.create_dataset(name, shape, dtype)
+    rows = min(shape[0], max(CHUNK_BYTES // (math.prod(shape[1:]) * dtype.itemsize), 1))
+    rows = -(-shape[0] // -(-shape[0] // rows))  # even chunks, as the last is stored whole
+    return group.create_dataset(name, shape, dtype, chunks=(rows, *shape[1:]), fletcher32=True)
+
+
+def _write_pieces(group: h5py.Group, name: str, pieces: list[bytes]) -> None:
+    data = _create(group, name, (sum(map(len, pieces)),), np.dtype(np.uint8))
+    held, start, (size,) = bytearray(), 0, data.chunks or (1,)
+    for piece in pieces:
+        held += piece
+        while len(held) >= size:
+            data[start : start + size] = np.frombuffer(held[:size], np.uint8)
+            del held[:size]
+            start += size
+    data[start:] = np.frombuffer(held, np.uint8)
+
+
+def joined(parts: Parts) -> dict[str, np.ndarray]:
+    return {
+        name: np.frombuffer(b"".join(part), np.uint8) if isinstance(part, list) else part
+        for name, part in parts.items()
+    }
 
 
 def read_arrays(group: h5py.Group, prefix: str = "") -> dict[str, np.ndarray]:
@@ -52,5 +90,5 @@ def within(arrays: Arrays, group: str) -> dict[str, np.ndarray]:
     return {name.removeprefix(f"{group}/"): array for name, array in arrays.items() if name.startswith(f"{group}/")}
 
 
-def under(group: str, arrays: Arrays) -> dict[str, np.ndarray]:
+def under(group: str, arrays: Mapping[str, Part]) -> dict[str, Part]:
     return {f"{group}/{name}": array for name, array in arrays.items()}

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from streamfaces.gallery import Gallery, Person
 from streamfaces.model import Model
-from streamfaces.storage.arrays import Arrays, json_array, json_value, under, within
-from streamfaces.storage.model_arrays import gallery_arrays, gallery_from, model_arrays, model_from
+from streamfaces.storage.arrays import Arrays, joined, json_array, json_value, under, within
+from streamfaces.storage.model_arrays import gallery_from, gallery_parts, model_arrays, model_from
 from streamfaces.storage.values import value_arrays, value_from
 
 
@@ -45,7 +45,7 @@ def edit_arrays(before: Model, after: Model) -> Arrays:
                 numbers[sample] = old + len(new)
                 new.append(sample)
         people.append([person.name, [numbers[sample] for sample in person.samples]])
-    added = gallery_arrays(Gallery((Person("new", tuple(new)),)))
+    added = joined(gallery_parts(Gallery((Person("new", tuple(new)),))))
     return {"same": json_array(same), "people": json_array(people), **under("added", added)}
 
 

@@ -3,33 +3,57 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
-from filelock import FileLock, Timeout
 
-from streamfaces.errors import StorageError, StreamfacesError
+from streamfaces.errors import StorageError
 from streamfaces.gallery import Gallery
 from streamfaces.model import Model
-from streamfaces.storage.arrays import Arrays, read_arrays, write_arrays
-from streamfaces.storage.atomic import cannot_write, remove_drafts, replacing
-from streamfaces.storage.model_arrays import model_arrays, model_from
+from streamfaces.sources.recording_file import DAMAGE
+from streamfaces.storage.arrays import Arrays, Parts, new_file, read_arrays, write_arrays
+from streamfaces.storage.atomic import remove_drafts, replacing
+from streamfaces.storage.locks import Lock
+from streamfaces.storage.model_arrays import model_from, model_parts
 
 FORMAT = "streamfaces-model"
 VERSION = 1
 LOCK_TIMEOUT = 120  # seconds
 
 
-def write_file(path: Path, kind: str, version: int, arrays: Arrays) -> None:
-    # Built in memory, because HDF5 may crash on a full disk where Python only raises.
-    content = io.BytesIO()
-    with h5py.File(content, "w", libver=("v110", "v110")) as file:
-        file.attrs["format"], file.attrs["version"] = np.bytes_(kind), version
-        write_arrays(file, arrays)
-    with replacing(path) as draft:
-        draft.write_bytes(content.getbuffer())
+class _Draft(io.FileIO):
+    """Keeps a failure from HDF5, which may crash on a full disk."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = memoryview(content)
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error.with_traceback(None)  # its frames would point into HDF5's buffers
+        return len(content)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+
+def write_file(path: Path, kind: str, version: int, arrays: Parts) -> None:
+    with replacing(path) as draft, _Draft(draft, "r+") as stream:
+        try:
+            with new_file(stream, kind, version) as file:
+                write_arrays(file, arrays)
+        finally:
+            if stream.failure:
+                raise stream.failure
 
 
 @contextmanager
@@ -56,15 +80,7 @@ def reading(path: Path, kind: str, version: int) -> Iterator[Arrays]:
         raise StorageError(f"{path} does not exist. `streamfaces enroll` or `fit` makes a {what}.") from None
     except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise StorageError(f"{path} cannot be read: {error.strerror}. Check the path and its rights.") from None
-    except (
-        OSError,
-        RuntimeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        OverflowError,
-        StreamfacesError,
-    ) as error:
+    except DAMAGE as error:
         raise StorageError(f"{path} is damaged ({error}). Restore it from a backup, or make it anew.") from error
 
 
@@ -85,8 +101,7 @@ class ModelFile:
         self.path = Path(path)
         self.model: Model | None = None  # as last read or written
         self._stamp: tuple[int, ...] | None = None
-        real = self.path.resolve()
-        self._lock = FileLock(real.with_name(f".{real.name}.lock"), LOCK_TIMEOUT, mode=0o600)
+        self._lock = Lock(self.path, "lock", LOCK_TIMEOUT, "held")
 
     def changed(self) -> bool:
         return self._stamp_now() not in (None, self._stamp)
@@ -106,22 +121,11 @@ class ModelFile:
     def write(self, model: Model) -> None:
         with self.locked():
             remove_drafts(self.path)
-            write_file(self.path, FORMAT, VERSION, model_arrays(model))
+            write_file(self.path, FORMAT, VERSION, model_parts(model))
             self.model, self._stamp = model, self._stamp_now()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        try:
-            self.path.resolve().parent.stat()  # the lock would create a mistyped folder
-            self._lock.acquire()
-        except Timeout:
-            raise StorageError(f"{self.path} is held by another process. Try again when that is done.") from None
-        except OSError as error:
-            raise cannot_write(self.path, error) from error
-        try:
-            yield
-        finally:
-            self._lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        return self._lock.held()
 
     def _stamp_now(self) -> tuple[int, ...] | None:
         try:

@@ -1,6 +1,5 @@
 """The files of one recording on their disk: their names, the floor of free space, and which may be deleted."""
 
-import logging
 import os
 import re
 import shutil
@@ -13,6 +12,7 @@ from pathlib import Path
 from stat import S_ISREG
 
 from streamfaces.errors import StorageError, StreamfacesError
+from streamfaces.sources.base import log
 from streamfaces.sources.recording_file import RecordingFile, is_recording
 from streamfaces.storage.atomic import cannot_write, remove_drafts
 from streamfaces.storage.recording_writer import Entry, RecordingWriter, Start, encoded, header_of
@@ -21,8 +21,6 @@ DEFAULT_FLOOR = 10**9  # bytes, or a twentieth of a small disk
 SLACK = 2**20  # for HDF5's own bytes
 FILES_KEPT = 10  # retention without a rollover makes files of this part of it
 LONGEST_KEPT_FILE = 3600.0
-
-log = logging.getLogger("streamfaces")
 
 
 @dataclass(frozen=True)

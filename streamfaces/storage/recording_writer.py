@@ -4,10 +4,8 @@ import errno
 import io
 import json
 import os
-import tempfile
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,8 @@ import numpy as np
 
 from streamfaces.model import Model
 from streamfaces.sources.recording_file import FORMAT, INDEX, VERSION, open_shared, row_checks
-from streamfaces.storage.arrays import json_array, under, write_arrays
+from streamfaces.storage.arrays import json_array, new_file, under, write_arrays
+from streamfaces.storage.atomic import draft_of
 from streamfaces.storage.exact_model import edit_arrays, exact_arrays
 from streamfaces.storage.values import value_arrays
 
@@ -50,8 +49,7 @@ class Entry:
 def header_of(start: Start, **naming: object) -> bytes:
     """A whole recording of no frames. Built in memory, because HDF5 may crash on a full disk."""
     content = io.BytesIO()
-    with h5py.File(content, "w", libver=("v110", "v110")) as file:
-        file.attrs["format"], file.attrs["version"] = np.bytes_(FORMAT), VERSION
+    with new_file(content, FORMAT, VERSION) as file:
         write_arrays(file, {"about": json_array(start.about | naming)})
         if start.model:
             write_arrays(
@@ -111,17 +109,11 @@ class RecordingWriter:
 
 def _create(path: Path, content: bytes) -> None:
     """The file appears whole, private, and never in another's place."""
-    handle, name = tempfile.mkstemp(f".draft{path.suffix}", f".{path.name}.", path.parent)
-    draft = Path(name)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
+    with draft_of(path) as draft:
+        draft.write_bytes(content)
         try:
             path.hardlink_to(draft)
         except OSError as error:  # also where there are no links, as on a memory card
             if os.path.lexists(path):
                 raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from error
             draft.rename(path)
-    finally:
-        with suppress(FileNotFoundError):
-            draft.unlink()

@@ -1,10 +1,11 @@
 """A labelled video, encoded beside the frame loop."""
 
+import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import cv2
@@ -24,6 +25,7 @@ class _Encoder:
         self.path, self.draft, self.fps, self.live = path, draft, fps, live
         self.writer: cv2.VideoWriter | None = None
         self.written = 0
+        self._open = ExitStack()
         self._size, self._last_slot = (0, 0), -1
 
     def write(self, result: Result) -> None:
@@ -31,7 +33,8 @@ class _Encoder:
         if self.writer is None:
             self._size, self._last_slot = (image.shape[1] + 1 & ~1, image.shape[0] + 1 & ~1), slot - 1
             codec = cv2.VideoWriter.fourcc(*CODECS[self.path.suffix.lower()])
-            self.writer = cv2.VideoWriter(str(self.draft), cv2.CAP_FFMPEG, codec, self.fps, self._size)
+            self.writer = cv2.VideoWriter(self._name(), cv2.CAP_FFMPEG, codec, self.fps, self._size)
+            self._open.callback(self.writer.release)
             if not self.writer.isOpened():
                 raise StorageError(f"{self.path} cannot hold frames of {self._size}. Try a name that ends in .avi.")
         if image.shape[1::-1] != self._size:  # the writer would drop it silently
@@ -42,10 +45,25 @@ class _Encoder:
             self.written += 1
         self._last_slot = max(slot, self._last_slot)
 
+    def _name(self) -> str:
+        """OpenCV hands a name on as UTF-8, and crashes on one that is not. Such a file is reached through a link."""
+        try:
+            return os.fsencode(self.draft).decode()
+        except UnicodeDecodeError:
+            link = Path(self._open.enter_context(tempfile.TemporaryDirectory()), f"video{self.path.suffix}")
+            link.symlink_to(self.draft)
+            return str(link)
+
+    def close(self) -> None:
+        """Windows neither renames nor deletes a file that is open."""
+        self._open.close()
+
     def finish(self) -> None:
         if self.writer is None:
             raise StorageError(f"{self.path} was not written, because the source gave no frame.")
-        self.writer.release()
+        self.close()
+        if not self.draft.stat().st_size:
+            raise StorageError(f"{self.path} was not written. Check the free space, or try a path of plain letters.")
         # The writer reports no failure, so a full disk is found by trying.
         with tempfile.TemporaryFile(dir=self.draft.parent, buffering=0) as probe:
             probe.write(bytes(1 << 16))
@@ -58,8 +76,7 @@ def labelled_video(path: Path, fps: float, live: bool) -> Iterator[Callable[[Res
         raise StorageError(f"{path}: the name of a video must end in one of {', '.join(CODECS)}.")
     queued: deque[Future[None]] = deque()
     failure = None
-    with replacing(path) as draft:
-        encoder = _Encoder(path, draft, fps, live)
+    with replacing(path) as draft, closing(_Encoder(path, draft, fps, live)) as encoder:
         with ThreadPoolExecutor(1, "video") as worker:
 
             def add(result: Result) -> None:

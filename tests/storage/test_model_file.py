@@ -1,14 +1,22 @@
 import os
 import resource
 import stat
+from dataclasses import replace
 
+import cv2
 import h5py
 import numpy as np
 import pytest
 
 from streamfaces import Recognizer, StreamfacesError, keeper
+from streamfaces.basis import Basis
 from streamfaces.demo import portrait, scene
+from streamfaces.features import FeatureChoice
+from streamfaces.gallery import Gallery, Person, decode_crops
+from streamfaces.matching.metric import Metric
+from streamfaces.model import Model
 from streamfaces.storage.model_arrays import model_arrays
+from streamfaces.storage.model_file import FORMAT, VERSION, ModelFile, write_file
 from tests.support import cli
 from tests.support.faces import demo_recognizer, names, portrait_file
 from tests.support.servers import wait_until
@@ -162,3 +170,54 @@ def test_forget_leaves_no_picture_in_a_basis_that_enrolment_taught():
     both.forget("Grace")
     for name in ("basis/mean", "basis/components", "matcher/mean"):
         assert np.array_equal(model_arrays(both.model)[name], model_arrays(alone.model)[name])
+
+
+def with_sample(path, sample):
+    model = Recognizer.load(path).model
+    ModelFile(path).write(replace(model, gallery=Gallery((Person("Eileen", (sample,)),))))
+
+
+def encoded(side, ending=".jpg", *options):
+    return cv2.imencode(ending, cv2.resize(portrait("collins"), (side, side)), options)[1].tobytes()
+
+
+@pytest.mark.parametrize("kind", ["empty", "text", "cut off", "small", "large", "png", "no tables"])
+def test_a_sample_that_is_no_crop_is_refused(path, kind):
+    sound = encoded(112)
+    samples = {"empty": b"", "text": b"hello", "cut off": sound[:-900], "small": encoded(56), "large": encoded(224)}
+    samples |= {"png": encoded(112, ".png"), "no tables": sound[:20] + sound[158:]}
+    with_sample(path, samples[kind])
+    with pytest.raises(StreamfacesError, match=r"model\.h5 is damaged"):
+        Recognizer.load(path)
+
+
+def test_every_sample_that_loads_can_be_decoded(path):
+    sound, random = encoded(112), np.random.default_rng(0)
+    start = sound.index(b"\xff\xda") + 14
+    markers = [bytes([255, code]) for code in (0x01, 0xC0, 0xC4, 0xD0, 0xD8, 0xDA, 0xE1, 0xFF)]
+    samples = [sound[:start] + junk + b"\xff\xd9" for junk in (b"", random.bytes(3000), *markers)]
+    for sample in (encoded(112, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 60), *samples):
+        with_sample(path, sample)
+        assert decode_crops(Recognizer.load(path).model.gallery.people[0].samples).shape == (1, 112, 112, 3)
+
+
+@pytest.mark.parametrize("features", ["pixels", "sface", "nothing", 7])
+def test_features_that_do_not_give_the_stored_width_are_refused(path, features):
+    settings = replace(demo_recognizer().model.settings, features=FeatureChoice(features))
+    narrow = Model(
+        settings, Basis.empty(100), Gallery(), replace(demo_recognizer().model.matcher, metric=Metric.plain(100))
+    )
+    arrays = model_arrays(narrow) | {
+        "matcher/templates": np.zeros((0, 100), np.int8),
+        "matcher/agreements": np.zeros(0),
+    }
+    write_file(path, FORMAT, VERSION, arrays)
+    with pytest.raises(StreamfacesError, match=r"damaged \((its basis has rows of 100|'nothing' names no|'int')"):
+        Recognizer.load(path)
+
+
+def test_info_ends_on_a_flipped_superblock_byte(path):
+    content = bytearray(path.read_bytes())
+    content[30] ^= 1
+    path.write_bytes(content)
+    assert "model.h5" in cli.run("info", path, status=1).stderr
