@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.protocols import lfw_people, lfw_split
 from streamfaces.basis import Basis
 from streamfaces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE
-from streamfaces.detection.cutting import cut_cropped, cut_detected
+from streamfaces.detection.cutting import cut_detected, filling_window
 from streamfaces.detection.finder import Finder
 from streamfaces.detection.geometry import TEMPLATE, Detection, moved, similarity, warp
 from streamfaces.detection.landmarks import VIEWS, guess_for_cropped, mirrored
@@ -108,7 +108,7 @@ def _tightly_cut(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
     width = random.uniform(26, 40)
     height, middle = width * random.uniform(1, 1.2), random.normal(72, 3)
     tight = crop[int(middle - height) : int(middle + height), int(56 - width) : int(56 + width)]
-    return cut_cropped(tight, (1, 0, 0, 0, 1, 0)).crop
+    return warp(tight, filling_window(*tight.shape[:2]), len(crop))
 
 
 def landmark_regressions(photos: list[Path]) -> list[np.ndarray]:

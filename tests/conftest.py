@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # commands run this checkout, not an installed copy
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches for the network
 if os.environ.get("STREAMFACES_DATA"):
     os.environ.setdefault("STREAMFACES_WEIGHTS", str(Path(os.environ["STREAMFACES_DATA"], "weights")))

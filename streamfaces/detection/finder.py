@@ -30,7 +30,11 @@ def choose_detector(name: str | None) -> str:
     try:
         fetch(YUNET)
     except WeightsUnavailable as error:
-        logging.getLogger("streamfaces").warning("Using the cascade detector, which misses turned faces: %s", error)
+        logging.getLogger("streamfaces").warning(
+            "Using the cascade detector, which misses turned faces: %s "
+            "Then `streamfaces rebuild MODEL --detector yunet` switches.",
+            error,
+        )
         return "cascade"
     return "yunet"
 
