@@ -1,5 +1,6 @@
 """Datasets, picture files and clips, each cut into pieces that any thread or worker can read."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -30,6 +31,7 @@ SAMPLE_PICTURES = 32
 SAMPLE_SIDE = 256
 BATCH = 256  # rows turned into features at a time
 READ_ROWS = 512
+READ_BYTES = 4 * 2**20  # of pictures; larger reads leave holes that the allocator does not give back
 SLOW_PIECE = 512  # pictures in a piece that need detection or a network
 
 
@@ -94,7 +96,8 @@ class DatasetInput(Input):
                 yield from block.usable_pictures()
 
     def pieces(self, start: int, budget: Budget) -> Iterator[Piece]:
-        rows = self.reader.block_rows(max(min(READ_ROWS, budget.block), self.reader.chunk_rows))
+        wanted = min(READ_ROWS, budget.block, READ_BYTES // math.prod(self.reader.picture_shape))
+        rows = self.reader.block_rows(max(wanted, self.reader.chunk_rows))
         for first, stop in self._ranges(start, budget, self.reader.chunk_rows):
             yield Piece(stop, partial(_dataset_faces, self.reader, self.place, self.cutter, first, stop, rows))
 
