@@ -18,7 +18,7 @@ DEFAULT_WRONG_NAMES = 0.005
 ROOM_MEAN, ROOM_MEAN_PER_NOISE, ROOM_SPREAD = 0.165, 1.3, 0.09
 # Any one sample may be a clean photo from the stranger's own room, whatever the others look like.
 ONE_PHOTO_AGREEMENT = 0.7
-MOST_AGREEMENT = 0.8  # near-identical frames say nothing more about strangers
+MOST_AGREEMENT = 0.6  # near-identical frames say nothing more about strangers
 PEOPLE_COMPARED = 256
 
 
@@ -30,7 +30,7 @@ def agreement_of(embeddings: np.ndarray) -> float:
     count = len(embeddings)
     others = (embeddings @ embeddings.T)[~np.eye(count, dtype=bool)].reshape(count, count - 1)
     measured = float(others.mean() + others.max(axis=1).mean()) / 2 if count > 1 else 0.0
-    return min(max(measured, ONE_PHOTO_AGREEMENT / count**0.9), MOST_AGREEMENT)
+    return max(min(measured, MOST_AGREEMENT), ONE_PHOTO_AGREEMENT / count**0.9)
 
 
 def stranger_scores(
