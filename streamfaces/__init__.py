@@ -1,5 +1,6 @@
 """Streaming face recognition with incremental PCA and mini-batch FastICA."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,12 @@ if TYPE_CHECKING:
     from streamfaces.sources import open_source
 
 __all__ = ["Face", "Recognizer", "Result", "StreamfacesError", "open_source"]
+
+# On Windows, OpenCV sees only the variables that were set before it loaded. FFmpeg's messages quote URLs with their
+# passwords; Windows spends many seconds negotiating hardware transforms; Linux waits ten for a stalled camera.
+os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
+os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "4")
 
 # Loaded on first use, so that `--help` does not wait for NumPy and OpenCV.
 _HOMES = {"Face": "results", "Recognizer": "recognizer", "Result": "results", "open_source": "sources"}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from streamfaces.errors import StorageError, StreamfacesError
+from streamfaces.errors import StreamfacesError
 from streamfaces.model import Model
 from streamfaces.sources.base import log
 from streamfaces.storage.model_file import ModelFile, load_model
@@ -89,7 +89,7 @@ class Keeper:
                     if saving and time.monotonic() - saved >= SAVE_SECONDS:
                         saved = time.monotonic()
                         self.save()
-                except StorageError as error:
+                except StreamfacesError as error:
                     if complaint != (complaint := str(error)):
                         log.warning("%s Watching goes on.", error)
 

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from streamfaces.errors import StreamfacesError
 from streamfaces.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
 
 Decorator = Callable[[Any], Any]
+
+NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
 
 
 class FilePath(click.ParamType):
@@ -34,6 +37,22 @@ class Percentage(click.ParamType):
         if not 1e-7 <= percent <= 50:
             self.fail(f"{value} is not a percentage above 0 and up to 50.", param, ctx)
         return percent / 100
+
+
+class Size(click.ParamType):
+    """In bytes: 2G and 2GB are decimal, 2GiB binary."""
+
+    name = "size"
+
+    def __init__(self, least: int) -> None:
+        self.least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(rf"{NUMBER} ?([kmgtp]?)(i?)b?", str(value).strip().lower())
+        size = int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgtp".index(match[2] or " ")) if match else -1
+        if size < self.least:
+            self.fail(f"{value} is no size such as 500MB or 2GB.", param, ctx)
+        return size
 
 
 class FeatureName(click.ParamType):

@@ -64,14 +64,11 @@ class CroppingNotice:
         self._said = {True, False} if cropped is not None else set()
 
     def __call__(self, result: "Result") -> None:
-        from streamfaces.detection.cutting import CROPPED_UP_TO, is_cropped
+        from streamfaces.detection.cutting import CROPPING_NOTICES, is_cropped
 
         if len(self._said) < 2 and (cropped := is_cropped(result.image, None)) not in self._said:
             self._said.add(cropped)
-            if cropped:
-                say(f"Taking pictures of up to {CROPPED_UP_TO} pixels as cropped faces (--detect searches them).")
-            else:
-                say("Detecting faces in the pictures (--cropped takes each as one face).")
+            say(CROPPING_NOTICES[cropped])
 
 
 def warn_if_unready(model: "Model") -> None:

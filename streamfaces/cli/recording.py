@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamfaces.cli.console import counted, say
-from streamfaces.cli.options import together
+from streamfaces.cli.options import NUMBER, Size, together
 
 if TYPE_CHECKING:
     from streamfaces.recording.recorder import Recorder
 
-NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
 SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -33,26 +32,15 @@ class Duration(click.ParamType):
         return seconds_in(str(value)) or self.fail(f"{value} is no duration such as 30s, 10m, 12h or 7d.", param, ctx)
 
 
-class DiskSize(click.ParamType):
-    name = "size"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        match = re.fullmatch(rf"{NUMBER} ?([kmgtp]?)(i?)b?", str(value).strip().lower())
-        size = int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgtp".index(match[2] or " ")) if match else -1
-        if size < (0 if param and param.name == "min_free" else 1000):
-            self.fail(f"{value} is no size such as 500MB or 2GB.", param, ctx)
-        return size
-
-
 RECORDING_OPTIONS = ("around_faces", "quality", "roll_size", "roll_time", "keep_size", "keep_time", "min_free")
 recording_options = together(
     click.option("--around-faces", is_flag=True, default=None, help="Record only while faces are in view."),
     click.option("--quality", type=click.IntRange(1, 100), help="The recorded frames' JPEG quality; 90 by default."),
-    click.option("--roll-size", type=DiskSize(), help="Begin a new file after this much of frames, such as 2GB."),
+    click.option("--roll-size", type=Size(least=1000), help="Begin a new file after this much of frames, such as 2GB."),
     click.option("--roll-time", type=Duration(), help="Begin a new file after this long, such as 1h."),
-    click.option("--keep-size", type=DiskSize(), help="Delete this recording's oldest files beyond this total."),
+    click.option("--keep-size", type=Size(least=1000), help="Delete this recording's oldest files beyond this total."),
     click.option("--keep-time", type=Duration(), help="Delete this recording's files at this age, such as 7d."),
-    click.option("--min-free", type=DiskSize(), help="Stop recording at this much free space; 1GB by default."),
+    click.option("--min-free", type=Size(least=0), help="Stop recording at this much free space; 1GB by default."),
 )
 
 

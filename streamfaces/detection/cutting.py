@@ -12,6 +12,10 @@ from streamfaces.detection.quality import flaw_of_crop, flaw_of_pose
 from streamfaces.features.base import CROP_SIDE, WINDOW
 
 CROPPED_UP_TO = 128  # pixels a side, unless the user says otherwise
+CROPPING_NOTICES = {
+    True: f"Taking pictures of up to {CROPPED_UP_TO} pixels as cropped faces (--detect searches them).",
+    False: "Detecting faces in the pictures (--cropped takes each as one face).",
+}
 # Pictures that hold less of the aligned window than this are too tight to gain from alignment.
 ALIGNABLE = 0.7
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamfaces.creation import framed_for, new_model
-from streamfaces.detection.cutting import CROPPED_UP_TO, cut_cropped, is_cropped
+from streamfaces.detection.cutting import CROPPING_NOTICES, cut_cropped, is_cropped
 from streamfaces.detection.finder import choose_detector
 from streamfaces.engine.core import Engine, Options
 from streamfaces.enrolment.harvest import dominant_face
@@ -24,10 +24,6 @@ from streamfaces.sources.base import log
 from streamfaces.threads import single_threaded
 
 FRAMING_SAMPLE = 32
-NOTICES = {
-    True: f"Taking pictures of up to {CROPPED_UP_TO} pixels as cropped faces (--detect searches them).",
-    False: "Detecting faces in the pictures (--cropped takes each as one face).",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,11 +123,11 @@ def _cut(
 ) -> Iterator[tuple[Picture, list[np.ndarray] | str]]:
     """Each picture with a crop for each model, or with the reason why there is none."""
     engines = {model.settings.framing: Engine(model, Options(learn=False, cropped=False)) for model in models}
-    unsaid = set(NOTICES) if cropped is None else set()
+    unsaid = set(CROPPING_NOTICES) if cropped is None else set()
     for picture in pictures:
         if (taken := is_cropped(picture.image, cropped)) in unsaid:
             unsaid.remove(taken)
-            log.info(NOTICES[taken])
+            log.info(CROPPING_NOTICES[taken])
         if not picture.name.strip():
             yield picture, "it belongs to no person"
         elif taken:

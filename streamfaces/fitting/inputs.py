@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from streamfaces.detection.cutting import CROPPED_UP_TO, is_cropped
+from streamfaces.detection.cutting import CROPPING_NOTICES, is_cropped
 from streamfaces.errors import SourceError
 from streamfaces.fitting.budget import Budget, reading_share
 from streamfaces.fitting.faces import Cutter, Faces, Tally
@@ -212,8 +212,8 @@ def prepare(inputs: Sequence[Input], settings: Settings, cropped: bool | None) -
         sample = source.ready_cut(cropped)
         source.cutter = Cutter.suited_to(sample if (source.length or 0) > EACH_ALIGNED_UP_TO else [], settings, cropped)
         if sample:
-            ways[f"Taking pictures of up to {CROPPED_UP_TO} pixels as cropped faces (--detect searches them)."] = True
+            ways[CROPPING_NOTICES[True]] = True
         if source.searched:
-            ways["Detecting faces in the pictures (--cropped takes each as one face)."] = True
+            ways[CROPPING_NOTICES[False]] = True
     for way in ways if cropped is None else ():
         log.info(way)

@@ -29,9 +29,6 @@ def open_camera(device: int | str, reconnect: bool) -> LiveSource:
         raise SourceError(f"{name}: no such camera. They are numbered from 0 to {NUMBERS[-1]}.")
     if isinstance(device, str) and not (device.isprintable() and os.path.exists(device)):  # noqa: PTH110
         raise SourceError(f"{name}: no such device. Plug the camera in; `ls /dev/video*` lists the cameras.")
-    # Windows spends many seconds negotiating hardware transforms; Linux waits ten for a stalled camera.
-    os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
-    os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "4")
     return LiveSource(name, lambda: _connect(device, name), reconnect=reconnect)
 
 

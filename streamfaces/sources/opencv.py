@@ -1,15 +1,11 @@
 """What videos, cameras and streams share in their use of OpenCV."""
 
-import os
-
 import cv2
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
 
-# OpenCV's and FFmpeg's own messages quote URLs with their passwords, and can land on standard output among
-# the results. OpenCV reads the variable once, at its first use of FFmpeg, so it is set on import.
-os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+# Its messages quote URLs with their passwords. FFmpeg's are silenced when the package is imported.
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 

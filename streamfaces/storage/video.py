@@ -5,12 +5,12 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
 import cv2
 
-import streamfaces.sources.opencv  # noqa: F401 - silences FFmpeg, which must happen before its first use
+import streamfaces.sources.opencv  # noqa: F401 - silences OpenCV
 from streamfaces.drawing import labelled
 from streamfaces.errors import StorageError
 from streamfaces.results import Result
@@ -18,6 +18,19 @@ from streamfaces.storage.atomic import replacing
 
 CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}
 QUEUED_FRAMES = 16
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """OpenCV prints straight to standard error that WebM has no codec tags, and then writes the video."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nothing:  # noqa: PTH123
+            os.dup2(nothing.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 class _Encoder:
@@ -33,7 +46,8 @@ class _Encoder:
         if self.writer is None:
             self._size, self._last_slot = (image.shape[1] + 1 & ~1, image.shape[0] + 1 & ~1), slot - 1
             codec = cv2.VideoWriter.fourcc(*CODECS[self.path.suffix.lower()])
-            self.writer = cv2.VideoWriter(self._name(), cv2.CAP_FFMPEG, codec, self.fps, self._size)
+            with _quiet() if self.path.suffix.lower() == ".webm" else nullcontext():
+                self.writer = cv2.VideoWriter(self._name(), cv2.CAP_FFMPEG, codec, self.fps, self._size)
             self._open.callback(self.writer.release)
             if not self.writer.isOpened():
                 raise StorageError(f"{self.path} cannot hold frames of {self._size}. Try a name that ends in .avi.")

@@ -10,6 +10,7 @@ import pytest
 
 from streamfaces import Recognizer, open_source
 from streamfaces.demo import FRAMES, scene
+from streamfaces.storage.video import CODECS
 from tests.support import cli
 from tests.support.faces import demo_recognizer, names, portrait_file
 from tests.support.media import write_video
@@ -163,3 +164,10 @@ def test_another_opencv_wheel_is_named(tmp_path, shadow):
     done = subprocess.run([sys.executable, "-c", code, "demo"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "pip uninstall opencv-python" in done.stderr
+
+
+@pytest.mark.parametrize("ending", CODECS)
+def test_no_kind_of_video_makes_a_library_speak(model, tmp_path, ending):
+    done = cli.run("watch", model, portrait_file(tmp_path, "collins"), "--output", tmp_path / f"out{ending}")
+    assert "OpenCV" not in done.stderr
+    assert sum(1 for _ in open_source(tmp_path / f"out{ending}")) == 1

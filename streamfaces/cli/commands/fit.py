@@ -1,4 +1,3 @@
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamfaces.cli.console import counted, progress, say, show
-from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument, settings_options
+from streamfaces.cli.options import FILE, Size, cropped_option, follow_links_option, model_argument, settings_options
 from streamfaces.cli.outputs import STANDARD_OUTPUT, warn_if_unready
 from streamfaces.errors import StorageError
 
@@ -17,21 +16,10 @@ if TYPE_CHECKING:
     from streamfaces.model import Progress
 
 
-class Size(click.ParamType):
-    name = "size"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", str(value).strip().lower())
-        size = int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else 0
-        if size < 2**20:
-            self.fail(f"{value} is not a size of at least 1M. Write it like 500M or 4G.", param, ctx)
-        return size
-
-
 memory_option = click.option(
     "--memory",
-    type=Size(),
-    default="384M",
+    type=Size(least=10**6),
+    default="400MB",
     show_default=True,
     help="For blocks and caches, beside the program itself. More lets more cores work.",
 )
