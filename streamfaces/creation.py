@@ -130,9 +130,13 @@ def rebuilt(
 
 
 def _preferred(features: FeatureChoice, framing: Framing) -> Framing:
-    """Plain pixels stay untouched, as in the textbook. Other features gain from alignment where it has room."""
-    aligns = features.name not in ("pixels", "lighting")
-    return None if framing is None or (aligns and can_align(framing)) else framing
+    """Pixels stay untouched, as in the textbook. Gabor features gain from alignment where it has room.
+
+    To a network all faces that are framed otherwise than it was trained on look alike, so it always aligns.
+    """
+    if framing is None or features.neural or (features.name == "gabor" and can_align(framing)):
+        return None
+    return framing
 
 
 def _reframed(person: Person, old: Framing, new: Framing) -> Person:

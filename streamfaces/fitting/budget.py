@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from streamfaces.model import Settings
 
-DEFAULT_MEMORY = 384 * 2**20
+DEFAULT_MEMORY = 400 * 10**6
 BLOCK_ROWS = (128, 8192)
 BLOCKS_PER_PIECE = 4
 WORKING_BYTES = 76 * 2**20

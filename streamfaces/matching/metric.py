@@ -16,7 +16,7 @@ WHITENED_SHARE = 0.75  # of the components; the rest is room for what the stream
 FACES_PER_DIRECTION = 4  # fewer cannot estimate a direction's variance
 BETWEEN_SPARED = 0.7
 PEOPLE_FOR_HALF_TRUST = 10  # in what a gallery says about how faces vary
-ICA_WEIGHTS = (0.7, 1.4)
+ICA_WEIGHTS = (0.9, 1.1)  # a wider range cost accuracy on Gabor features, and gained none on pixels
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks import protocols
+from benchmarks.photo_trials import Trial
 from streamfaces import Recognizer, StreamfacesError, weights
 from streamfaces.demo import portrait
 from streamfaces.detection.yunet import YuNet
@@ -124,3 +125,12 @@ def test_rebuild_keeps_everyone_through_other_features(data):
         best = [result.faces[0].best for result in recognizer.identify(photo.image for photo in probes)]
         assert np.mean([name == photo.person for name, photo in zip(best, probes, strict=True)]) >= 0.85
         assert recognizer.people == people
+
+
+def test_a_network_aligns_even_tight_crops_and_so_keeps_strangers_unknown(data):
+    model = Recognizer.create(features=str(data / "weights" / NETWORK), scaling="imagenet").model
+    trial = Trial.of(model, [photo for photo in protocols.yale_b() if photo.role == "enrol"][:140])
+    assert trial.model.settings.framing is None
+    first = Recognizer(trial.only(trial.names[:1]).model)
+    strangers = [photo.image for photo in protocols.yale_b()[64::40]]
+    assert not any(any(names(result)) for result in first.identify(strangers))
