@@ -25,7 +25,7 @@ SECTIONS = {
 
 def write(sections: dict[str, str]) -> None:
     PAGE.write_text(
-        "# Performance\n\n`python -m benchmarks.performance` writes this page in about 45 minutes, with each peer "
+        "# Performance\n\n`python -m benchmarks.performance` writes this page in about half an hour, with each peer "
         f"in the same run as streamfaces. Compare ratios rather than times.\n\nMachine: {machine()}.\n\n"
         + "".join(f"<!-- {name} -->\n{sections[name].strip()}\n\n" for name in SECTIONS if name in sections).rstrip()
         + "\n"

@@ -5,6 +5,7 @@ edited. A recording that notes those two can be replayed exactly.
 """
 
 import logging
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass
@@ -67,10 +68,11 @@ class Session:
     def install_update(self) -> bool:
         """Waits for the learning step in flight, and uses its basis with the gallery as it is now. Says if it did."""
         job, self.job = self.job, None
-        if job is None:
-            return False
+        return job is not None and self._install(job.future.result)
+
+    def _install(self, outcome: Callable[[], Model]) -> bool:
         try:
-            learned = job.future.result().with_gallery(self.model.gallery)
+            learned = outcome().with_gallery(self.model.gallery)
         except Exception as error:  # whatever went wrong, labelling can go on
             log.warning("A learning step failed, so the last good model stays: %s", error)
             return False
@@ -93,11 +95,10 @@ class Session:
         return result
 
     def finish(self) -> None:
-        """Learns what is left."""
+        """Learns what is left, on this thread, since the worker takes no job once Python is shutting down."""
         self.install_update()
         if self.engine.reservoir.pending:
-            self._start_job()
-            self.install_update()
+            self._install(lambda: learn(self.model, self.engine.reservoir.take_lesson()))
         self.close()
 
     def close(self) -> None:

@@ -1,4 +1,6 @@
 import logging
+import subprocess
+import sys
 import threading
 import time
 from dataclasses import replace
@@ -154,3 +156,13 @@ def test_a_method_that_is_fitted_offline_stays_frozen():
         pass
     assert recognizer.model.frozen
     assert recognizer.info()["faces_seen"] == 0
+
+
+def test_a_program_may_end_in_the_middle_of_a_watch():
+    code = (
+        "import itertools, streamfaces.demo\n"
+        "results = streamfaces.Recognizer.create(detector='cascade').watch(streamfaces.demo.scene())\n"
+        "list(itertools.islice(results, 12))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
