@@ -122,9 +122,8 @@ def report() -> str:
         "## Watching\n\n"
         "The whole `watch --jsonl` command with learning on and two people enrolled, from the start of Python to the "
         "saved model. The peer is a bare loop of OpenCV's YuNet and LBPH (20 crops of 64x64 a person) on every frame, "
-        "with its best number of threads and YuNet's default confidence; its start is not counted. "
-        " On a clip as short as the classroom's, our time is "
-        f"nearly all start-up.\n\n{table(header, rows)}"
+        "with its best number of threads and YuNet's default confidence; its start is not counted. On a clip as "
+        f"short as the classroom's, our time is nearly all start-up.\n\n{table(header, rows)}"
     )
 
 
