@@ -15,7 +15,7 @@ from streamfaces.errors import StreamfacesError
 DEFAULT_WRONG_NAMES = 0.005
 # The cosine between the lasting parts of two people in one room. What they share weighs more in an embedding
 # of few dimensions, so its mean grows with the metric's noise.
-ROOM_MEAN, ROOM_MEAN_PER_NOISE, ROOM_SPREAD = 0.165, 1.3, 0.09
+ROOM_MEAN, ROOM_MEAN_PER_NOISE, ROOM_SPREAD = 0.15, 1.9, 0.09
 # Any one sample may be a clean photo from the stranger's own room, whatever the others look like.
 ONE_PHOTO_AGREEMENT = 0.7
 MOST_AGREEMENT = 0.6  # near-identical frames say nothing more about strangers

@@ -9,7 +9,8 @@ import pytest
 
 from streamfaces import StreamfacesError
 from streamfaces.cli.moments import position_at, position_of, positions_between
-from streamfaces.cli.recording import DiskSize, seconds_in
+from streamfaces.cli.options import Size
+from streamfaces.cli.recording import seconds_in
 from streamfaces.recording.recorder import Recorder
 from streamfaces.sources.arrays import ArraySource
 from streamfaces.storage.recording import Recording
@@ -71,9 +72,9 @@ def test_a_moment_in_another_file_of_the_series_names_that_file(pictures, tmp_pa
 
 def test_sizes_and_durations():
     assert [seconds_in(text) for text in ("90", "1m30s", "1.5 h", "7d", "-1", "")] == [90, 90, 5400, 604800, None, None]
-    assert [DiskSize().convert(text, None, None) for text in ("2GB", "1.5 MiB")] == [2 * 10**9, 3 * 2**19]
+    assert [Size(least=1000).convert(text, None, None) for text in ("2GB", "1.5 MiB")] == [2 * 10**9, 3 * 2**19]
     with pytest.raises(click.BadParameter):
-        DiskSize().convert("500", None, None)  # more likely meant as megabytes
+        Size(least=1000).convert("500", None, None)  # more likely meant as megabytes
 
 
 def test_the_examples_in_the_docs_run(recognizer, pictures, tmp_path, monkeypatch, capsys):
