@@ -47,7 +47,8 @@ def test_features_without_a_starter_name_few_strangers(features, people):
     for first in range(0, 10 * people, 10):
         recognizer.enroll(photos[first].person, *(photo.image for photo in photos[first : first + 5]))
     said = [result.faces[0].name for result in recognizer.identify(photo.image for photo in photos)]
-    probes = [name == photo.person for name, photo in zip(said, photos[: 10 * people], strict=False)][5::10]
+    known = zip(said, photos[: 10 * people], strict=False)
+    probes = [name == photo.person for name, photo in known if photo.role == "probe"]
     assert np.mean(probes) >= 0.2
     assert np.mean([name is not None for name in said[10 * people :]]) <= 0.01
 
