@@ -9,12 +9,14 @@ from streamfaces.demo import portrait
 from tests.support import cli
 from tests.support.faces import names
 
-FIXTURES = Path(__file__).with_name("fixtures")
+FIXTURES = Path(__file__).with_name("fixtures") / "version-1"
 EILEEN, GRACE = "Eileen Collins", "Grace Hopper"
 
 
 @pytest.mark.parametrize(
-    "file, people", [("model-1.h5", {EILEEN: 1}), ("model-1-lda.h5", {EILEEN: 3, GRACE: 3})], ids=["default", "lda"]
+    "file, people",
+    [("one-person.h5", {EILEEN: 1}), ("two-people-lda.h5", {EILEEN: 3, GRACE: 3})],
+    ids=["default", "lda"],
 )
 def test_a_stored_model_knows_its_people_by_its_templates_and_by_its_crops(file, people):
     recognizer = Recognizer.load(FIXTURES / file)
@@ -26,7 +28,7 @@ def test_a_stored_model_knows_its_people_by_its_templates_and_by_its_crops(file,
 
 
 def test_a_stored_recording_gives_its_frames_and_results_and_replays():
-    path = FIXTURES / "recording-1.h5"
+    path = FIXTURES / "recording.h5"
     assert [frame.image.shape for frame in open_source(path)] == [(270, 480, 3)] * 6
     for way in (["--recorded"], []):
         lines = cli.json_lines(cli.run("replay", path, "--jsonl", "-", *way).stdout)
