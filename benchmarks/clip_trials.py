@@ -19,7 +19,7 @@ SETTLING_FRAMES = 14  # of each clip, in which a missing name does not count
 class Tally:
     counts: Counter
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.counts + other.counts)
 
     @property

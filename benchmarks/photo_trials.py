@@ -26,7 +26,7 @@ class Trial:
     rows: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, photos: list[Photo]) -> "Trial":
+    def of(cls, model: Model, photos: list[Photo]) -> Trial:
         recognizer, enrolled = Recognizer(model), {}
         for photo in photos:
             if photo.role == "enrol":
@@ -42,11 +42,11 @@ class Trial:
     def names(self) -> list[str]:
         return list(dict.fromkeys(self.people[self.roles == "enrol"].tolist()))
 
-    def under(self, model: Model) -> "Trial":
+    def under(self, model: Model) -> Trial:
         """The same people and photos under another model's basis."""
         return replace(self, model=Model.build(model.settings, model.basis, self.model.gallery))
 
-    def only(self, names: list[str]) -> "Trial":
+    def only(self, names: list[str]) -> Trial:
         keep = np.isin(self.people, names)
         arrays = (self.people, self.roles, self.crops, self.found, self.good, self.rows)
         return Trial(self._with_gallery(names), *(array[keep] for array in arrays))

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.common import data_folder
 from streamfaces.sources.pictures import read_picture
 
-People = dict[str, list[Path]]
+type People = dict[str, list[Path]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def lfw_split() -> LfwSplit:
 
 
 def signers() -> People:
-    folder, people = data_folder() / "signers", People()
+    folder, people = data_folder() / "signers", dict[str, list[Path]]()
     with (folder / "labels.csv").open() as file:
         for row in csv.DictReader(file):
             people.setdefault(row["person"], []).append(folder / row["clip"])

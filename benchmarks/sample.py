@@ -22,7 +22,7 @@ LATER, LATER_AT = "Grace Hopper", 25  # a stranger until she is enrolled at this
 
 
 class Scene(Source):
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         for index, picture in enumerate(islice(scene(), 0, None, 3)):
             yield Frame(cv2.resize(picture, SIZE, interpolation=cv2.INTER_AREA), index, index / FPS, self.name)
 

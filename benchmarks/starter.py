@@ -129,7 +129,7 @@ def landmark_regressions(photos: list[Path]) -> list[np.ndarray]:
     for stage, view in enumerate(VIEWS):
         if stage >= 2:  # these also start from a detector's landmarks, which err in other ways
             guesses = [_shaken(guess, 1 / (stage - 1), random) for guess in guesses]
-        descriptions, transforms = zip(*map(view.look, images, guesses), strict=True)
+        descriptions, transforms = zip(*map(view.look, images, guesses, strict=False), strict=True)
         errors = [moved(truth, to_view) - view.landmarks for truth, to_view in zip(truths, transforms, strict=True)]
         regressions.append(_ridge(np.array(descriptions), np.array(errors, np.float32).reshape(-1, 10)))
         guesses = [view.corrected(*seen, regressions[-1]) for seen in zip(descriptions, transforms, strict=True)]

@@ -23,15 +23,15 @@ class Basis:
     inputs: tuple[str, ...] = ()  # what `fit` has finished, in its own terms
 
     @classmethod
-    def empty(cls, width: int) -> "Basis":
+    def empty(cls, width: int) -> Basis:
         nothing = np.zeros((0, 0), np.float32)
         return cls(Eigenspace.empty(width), nothing, nothing)
 
-    def limited(self, rank: int, independent: int) -> "Basis":
+    def limited(self, rank: int, independent: int) -> Basis:
         unmixing = self.unmixing if self.unmixing.shape[1] == independent else self.unmixing[:0, :0]
         return replace(self, space=self.space.truncated(rank), between=self.between[:rank, :rank], unmixing=unmixing)
 
-    def moved_to(self, space: Eigenspace, faces: int) -> "Basis":
+    def moved_to(self, space: Eigenspace, faces: int) -> Basis:
         """This basis once `faces` more have led to `space`, with all statistics in the new coordinates."""
         known, mixed = len(self.between), self.unmixing.shape[1]
         turn = space.components[: max(known, mixed)] @ self.space.components[: max(known, mixed)].T
@@ -44,7 +44,7 @@ class Basis:
             faces_seen=self.faces_seen + faces,
         )
 
-    def refreshed(self, rows: np.ndarray, count: int) -> "Basis":
+    def refreshed(self, rows: np.ndarray, count: int) -> Basis:
         """With `count` independent components of these feature rows, or unchanged if they do not settle."""
         count = min(count, self.space.rank)
         start = self.unmixing if self.unmixing.shape == (count, count) else None

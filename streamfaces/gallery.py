@@ -74,25 +74,25 @@ class Gallery:
             raise StreamfacesError(f"Nobody is enrolled as {name!r}. `streamfaces people MODEL` lists the names.")
         return person
 
-    def with_people(self, people: Iterable[Person]) -> "Gallery":
+    def with_people(self, people: Iterable[Person]) -> Gallery:
         """Adds or replaces people. One without samples is removed."""
         by_key = self._by_key | {name_key(person.name): person for person in people}
         return Gallery(tuple(person for person in by_key.values() if person.samples))
 
-    def without(self, name: str) -> "Gallery":
+    def without(self, name: str) -> Gallery:
         return self.with_people([Person(self.person(name).name, ())])
 
-    def without_sample(self, name: str, sample: bytes) -> "Gallery":
+    def without_sample(self, name: str, sample: bytes) -> Gallery:
         person = self.person(name)
         return self.with_people([Person(person.name, tuple(kept for kept in person.samples if kept != sample))])
 
-    def renamed(self, old: str, new: str) -> "Gallery":
+    def renamed(self, old: str, new: str) -> Gallery:
         person, new = self.person(old), clean_name(new)
         if self.find(new) not in (None, person):
             raise StreamfacesError(f"{new!r} is enrolled already. Choose another name, or forget that person first.")
         return Gallery(tuple(Person(new, other.samples) if other is person else other for other in self.people))
 
-    def merged(self, base: "Gallery", changed: "Gallery") -> "Gallery":
+    def merged(self, base: Gallery, changed: Gallery) -> Gallery:
         """This gallery, with the edits that led from `base` to `changed`."""
         if self == base:
             return changed

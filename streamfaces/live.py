@@ -12,9 +12,7 @@ from streamfaces.sources import Source
 from streamfaces.threads import single_threaded
 
 
-def watch(
-    keeper: Keeper, source: Source, options: Options, recorder: Recorder | None = None
-) -> Generator[Result, None, None]:
+def watch(keeper: Keeper, source: Source, options: Options, recorder: Recorder | None = None) -> Generator[Result]:
     with single_threaded():
         session = Session(keeper.model, options)
         session.engine.eyes.warm_up()

@@ -25,7 +25,7 @@ CACHED_PEOPLE = 128
 TIGHT_FRAMING_NOISE = 2.5
 TRAINING_ROWS = 1024  # the most that a method is fitted from
 
-Progress = Callable[[int], object]  # called with the number of things just done
+type Progress = Callable[[int], object]  # called with the number of things just done
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Model:
     matcher: Matcher  # of `gallery`
 
     @classmethod
-    def build(cls, settings: Settings, basis: Basis, gallery: Gallery, progress: Progress | None = None) -> "Model":
+    def build(cls, settings: Settings, basis: Basis, gallery: Gallery, progress: Progress | None = None) -> Model:
         with single_threaded():
             metric = _metric(settings, basis, gallery)
             if settings.framing is not None and len(basis.between):
@@ -103,7 +103,7 @@ class Model:
     def embed(self, crops: np.ndarray) -> np.ndarray:
         return self.matcher.metric.embed(self.features(crops))
 
-    def with_gallery(self, gallery: Gallery, progress: Progress | None = None) -> "Model":
+    def with_gallery(self, gallery: Gallery, progress: Progress | None = None) -> Model:
         if gallery is self.gallery:
             return self
         if self.method.uses_gallery and _training_samples(gallery) != _training_samples(self.gallery):
@@ -115,13 +115,13 @@ class Model:
             matcher = _matcher(self.settings, old.metric, old.faces_seen, gallery, known, progress)
         return replace(self, gallery=gallery, matcher=matcher)
 
-    def with_basis(self, basis: Basis) -> "Model":
+    def with_basis(self, basis: Basis) -> Model:
         """After learning. A large gallery keeps its metric until enough has been learned to be worth it."""
         if 4 * (basis.faces_seen - self.matcher.faces_seen) < self.gallery.sample_count - SMALL_GALLERY:
             return replace(self, basis=basis)
         return Model.build(self.settings, basis, self.gallery)
 
-    def merged(self, base: Gallery, changed: "Model") -> "Model":
+    def merged(self, base: Gallery, changed: Model) -> Model:
         """This model and one changed beside it: the gallery edits of both, on the basis that knows more."""
         ahead = max(changed, self, key=lambda model: (model.basis.lineage, model.basis.faces_seen))
         return ahead.with_gallery(self.gallery.merged(base, changed.gallery))

@@ -26,7 +26,7 @@ from streamfaces.storage.atomic import remove_drafts
 from streamfaces.storage.model_file import ModelFile, checkpoint_of
 from streamfaces.threads import single_threaded
 
-Input = SourceLike | np.ndarray | Iterable[np.ndarray]
+type Input = SourceLike | np.ndarray | Iterable[np.ndarray]
 
 
 class Recognizer:
@@ -179,7 +179,7 @@ class Recognizer:
         wrong_names: float = DEFAULT_WRONG_NAMES,
         autosave: bool = False,
         record: str | os.PathLike[str] | Recorder | None = None,
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """Labels a stream and learns from it. `wrong_names` is the share of strangers that may get a name.
 
         Edits that other processes save take effect as it runs. `autosave` saves every minute and at the end.

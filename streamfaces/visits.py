@@ -13,7 +13,7 @@ ABSENCE = 2.0  # seconds unseen that end a visit
 STRANGER_AFTER = 0.7  # seconds of a good face without a name
 RESEMBLANCE = 0.5  # the share of their threshold at which a face without a name keeps a person present
 
-Event = dict[str, Any]
+type Event = dict[str, Any]
 
 
 @dataclass(eq=False)

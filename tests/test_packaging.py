@@ -28,7 +28,7 @@ def sdist(tmp_path_factory):
     """Unpacked. It is built from a checkout in which somebody has tried the commands."""
     used, unpacked = tmp_path_factory.mktemp("used"), tmp_path_factory.mktemp("sdist")
     shutil.copytree(ROOT / "streamfaces", used / "streamfaces")
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, used)
     for name in OWN_FILES:
         (used / name).parent.mkdir(exist_ok=True)

@@ -10,7 +10,7 @@ import click
 from streamfaces.errors import StreamfacesError
 from streamfaces.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
 
-Decorator = Callable[[Any], Any]
+type Decorator = Callable[[Any], Any]
 
 NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
 

@@ -63,7 +63,7 @@ class CroppingNotice:
     def __init__(self, cropped: bool | None) -> None:
         self._said = {True, False} if cropped is not None else set()
 
-    def __call__(self, result: "Result") -> None:
+    def __call__(self, result: Result) -> None:
         from streamfaces.detection.cutting import CROPPING_NOTICES, is_cropped
 
         if len(self._said) < 2 and (cropped := is_cropped(result.image, None)) not in self._said:
@@ -71,6 +71,6 @@ class CroppingNotice:
             say(CROPPING_NOTICES[cropped])
 
 
-def warn_if_unready(model: "Model") -> None:
+def warn_if_unready(model: Model) -> None:
     if model.unready:
         say(model.unready)

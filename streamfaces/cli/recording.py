@@ -45,7 +45,7 @@ recording_options = together(
 
 
 @contextmanager
-def recorder_from(path: Path | None, **options: Any) -> Iterator["Recorder | None"]:
+def recorder_from(path: Path | None, **options: Any) -> Iterator[Recorder | None]:
     """Takes the values of `recording_options`, and sums up at the end. Without a path, nothing is recorded."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     if path is None:

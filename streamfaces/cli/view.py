@@ -24,7 +24,7 @@ view_option = click.option(
 
 
 @contextmanager
-def watch_in_page(recognizer: "Recognizer", source: "Source") -> Iterator[Callable[["Result"], None]]:
+def watch_in_page(recognizer: Recognizer, source: Source) -> Iterator[Callable[[Result], None]]:
     """Gives the function to call with each result. It holds a file to real time while a browser is there."""
     from streamfaces.web.pacing import Pacer
     from streamfaces.web.page import Page
@@ -36,7 +36,7 @@ def watch_in_page(recognizer: "Recognizer", source: "Source") -> Iterator[Callab
         if not source.live:
             say("The file plays in real time while the page is open; --no-view runs it at full speed.")
 
-        def show(result: "Result") -> None:
+        def show(result: Result) -> None:
             first = feed.shot is None
             if not source.live and page.watched:
                 time.sleep(pacer.wait_for(result.time))
@@ -50,7 +50,7 @@ def watch_in_page(recognizer: "Recognizer", source: "Source") -> Iterator[Callab
         yield show
 
 
-def replay_in_page(replay: "Replay", speed: float | None, start: int, stop: int | None) -> None:
+def replay_in_page(replay: Replay, speed: float | None, start: int, stop: int | None) -> None:
     """Plays the frames from `start` up to `stop`, in real time unless a speed is given, until Ctrl-C."""
     from streamfaces.web.page import Page
     from streamfaces.web.playback import Playback

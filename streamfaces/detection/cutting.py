@@ -21,7 +21,7 @@ ALIGNABLE = 0.7
 
 # None aligns every face to the template. Otherwise ready-cut pictures are taken as they are, and these six
 # numbers, an affine transform from the template's crop, frame detected faces like them.
-Framing = tuple[float, ...] | None
+type Framing = tuple[float, ...] | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from streamfaces.weights import YUNET, WeightsUnavailable, fetch
 DETECTORS: dict[str, type[Detector]] = {"yunet": YuNet, "cascade": Cascade}
 SAME_FACE = 0.5  # overlap of two boxes
 SETTLED = 0.025  # of a face's width; landmarks that moved less need no second correction
-Region = tuple[int, int, int, int]  # left, top, right, bottom
+type Region = tuple[int, int, int, int]  # left, top, right, bottom
 
 
 def choose_detector(name: str | None) -> str:

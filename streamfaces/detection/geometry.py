@@ -7,7 +7,7 @@ from operator import mul
 import cv2
 import numpy as np
 
-Box = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 
 # Eyes, nose and mouth corners in an aligned crop: ArcFace's positions, made exactly symmetric.
 TEMPLATE = np.array([[37.9, 51.6], [73.1, 51.6], [55.5, 71.7], [40.9, 92.3], [70.1, 92.3]])
@@ -20,7 +20,7 @@ class Detection:
     landmarks: np.ndarray  # (5, 2), in TEMPLATE's order
     turn: float = 0.0  # see turn_of; a detector that gives no landmarks finds frontal faces only
 
-    def transformed(self, transform: np.ndarray) -> "Detection":
+    def transformed(self, transform: np.ndarray) -> Detection:
         """The same face after a similarity transform. Its box stays upright."""
         size = np.array(self.box[2:])
         centre, size = moved(self.box[:2] + size / 2, transform), size * scale_of(transform)
@@ -34,7 +34,7 @@ def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     a, b = ([complex(x, y) for x, y in points.tolist()] for points in (source, target))
     a_mean, b_mean = sum(a) / len(a), sum(b) / len(b)
     a = [(point - a_mean).conjugate() for point in a]
-    turn = sum(map(mul, a, b)) / max(sum([abs(point) ** 2 for point in a]), 1e-9)
+    turn = sum(map(mul, a, b, strict=False)) / max(sum([abs(point) ** 2 for point in a]), 1e-9)
     shift = b_mean - turn * a_mean
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 

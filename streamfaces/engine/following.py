@@ -16,7 +16,7 @@ STEADY = 0.6
 DETECT_EVERY = 0.19  # seconds
 LOST_AFTER = 1.0  # seconds without the detector's word
 
-Pairs = list[tuple[Track, Sighting]]
+type Pairs = list[tuple[Track, Sighting]]
 
 
 @dataclass(eq=False)
@@ -47,7 +47,7 @@ class Follower:
 
     def _follow(self, frame: Frame, eyes: Eyes) -> Pairs:
         self.tracks = [track for track in self.tracks if 0 <= frame.time - track.detected_at <= LOST_AFTER]
-        pairs, free = Pairs(), []
+        pairs, free = list[tuple[Track, Sighting]](), []
         for track in self.tracks:
             fresh = frame.time - track.detected_at < DETECT_EVERY
             if fresh and (held := _held(frame.image, eyes, track, pairs, far=False)):

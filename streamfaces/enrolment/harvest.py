@@ -22,7 +22,7 @@ from streamfaces.results import Face, Result
 from streamfaces.sources import Source, open_source
 from streamfaces.sources.pictures import walk_files
 
-SourceLike = int | str | os.PathLike[str] | Source
+type SourceLike = int | str | os.PathLike[str] | Source
 
 DOMINANCE = 2.0
 SAMPLES_PER_CLIP = 16

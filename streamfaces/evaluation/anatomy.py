@@ -36,7 +36,7 @@ class Tile:
     limits: tuple[float | None, float | None] = (None, None)
 
 
-Strip = tuple[str, Sequence[Tile]]
+type Strip = tuple[str, Sequence[Tile]]
 
 
 def anatomy(model: Model) -> Any:

@@ -15,7 +15,7 @@ COLOURS = dict(zip(METHOD_TITLES, PALETTE, strict=True))
 CLASSIFIER_STYLES = {"nn": ("#0072b2", "o"), "svm": ("#d55e00", "s")}
 PANELS_ACROSS = 2
 
-Panel = Callable[[Any, list[Record]], None]
+type Panel = Callable[[Any, list[Record]], None]
 
 
 def chart(comparison: Record, panel: Panel) -> bytes:

@@ -15,7 +15,7 @@ from streamfaces.evaluation.splits import Fold, Protocol
 from streamfaces.evaluation.trials import Answers, Margins, closed_trial, open_trial
 from streamfaces.threads import single_threaded
 
-Record = dict[str, Any]  # as it goes into the JSON file
+type Record = dict[str, Any]  # as it goes into the JSON file
 
 MOST_THREADS = 8
 VALUES_IN_FLIGHT = 2**27  # of the feature tables that the threads copy from

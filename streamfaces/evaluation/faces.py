@@ -51,7 +51,7 @@ class Faces:
     def among(self, origins: frozenset[str]) -> np.ndarray:
         return np.array([origin in origins for origin in self.origins])
 
-    def without_repeats(self) -> "Faces":
+    def without_repeats(self) -> Faces:
         kept = np.unique(self.groups)
         people, labels = np.unique(self.labels[kept], return_inverse=True)
         dropped = (f"{self.origins[face]}: it repeats {self.origins[self.groups[face]]}" for face in self.repeats)

@@ -22,7 +22,7 @@ class FeatureChoice:
     sha256: str | None = None
 
     @classmethod
-    def parse(cls, name: str, scaling: str | None = None) -> "FeatureChoice":
+    def parse(cls, name: str, scaling: str | None = None) -> FeatureChoice:
         check_feature_name(name)
         if name.lower().endswith(".onnx"):
             choice = cls(str(Path(name).absolute()), scaling or "arcface", digest(read_network(name)))

@@ -72,7 +72,7 @@ class _Scale:
         responses = np.empty((self.orientations, count, size, size), np.complex64)
         np.add(even, odd, out=responses[: half + 1])
         np.subtract(even[1:half], odd[1:half], out=responses[:half:-1])
-        strength = np.abs(responses)
+        strength: np.ndarray = np.abs(responses)
         if self.samples > 1:
             rows = strength.reshape(-1, self.samples, self.grid * size).sum(axis=1)
             strength = rows.reshape(-1, size) @ self.pooling

@@ -27,7 +27,7 @@ class Scaling:
     bgr: bool
 
     @classmethod
-    def parse(cls, text: str) -> "Scaling":
+    def parse(cls, text: str) -> Scaling:
         name = text.lower().removesuffix(":bgr")
         try:
             parts = SCALINGS.get(name) or [tuple(map(float, part.split(","))) for part in name.split("/")]

@@ -23,13 +23,13 @@ class Budget:
     sample: int  # faces kept for ICA
 
     @classmethod
-    def of(cls, memory: int, settings: Settings) -> "Budget":
+    def of(cls, memory: int, settings: Settings) -> Budget:
         width = settings.features.load().width
         row = width * (1 if row_type(settings) == "uint8" else 4)
         block = min(max(memory // 12 // row // BLOCK_ROWS[0], 1) * BLOCK_ROWS[0], BLOCK_ROWS[1])
         # A thread holds its block, pictures and other working space, and several copies of the basis.
         thread = block * row + WORKING_BYTES + 40 * settings.components * width
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = os.process_cpu_count() or 1
         sample = min(max(2048, 128 * settings.ica), SAMPLE_BYTES // min(row, 2 * width)) if settings.ica else 0
         return cls(block, max(1, min(cores, memory // thread)), max(sample, 4 * settings.ica))
 

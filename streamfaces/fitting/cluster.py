@@ -8,15 +8,13 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from operator import call
-from typing import Any, TypeVar
+from typing import Any
 
 from streamfaces.errors import StreamfacesError
 from streamfaces.extras import require
 from streamfaces.fitting.runners import Runner
 from streamfaces.sources.base import log
 from streamfaces.sources.urls import without_secrets
-
-T = TypeVar("T")
 
 LEAVES = 8  # of one tree. Its root comes back, so that a checkpoint can be written.
 CONNECT_SECONDS = 10
@@ -46,7 +44,7 @@ def dask_cluster(workers: int | None = None, scheduler: str | None = None) -> It
             log.info("%s has no workers yet. Waiting for one.", name)
         try:
             yield partial(_in_trees, client)
-        except (distributed.KilledWorker, distributed.client.FutureCancelledError, distributed.comm.CommClosedError):
+        except distributed.KilledWorker, distributed.client.FutureCancelledError, distributed.comm.CommClosedError:
             raise StreamfacesError(
                 f"{name} lost its scheduler, or the same work killed several workers. Check that each worker has "
                 "this version of streamfaces and the memory that --memory names."
@@ -72,7 +70,7 @@ def _local_cluster(distributed: Any, workers: int | None) -> Iterator[Any]:
         yield cluster
 
 
-def _in_trees(client: Any, tasks: Iterable[Callable[[], T]], merge: Callable[[T, T], T]) -> Generator[T, None, None]:
+def _in_trees[T](client: Any, tasks: Iterable[Callable[[], T]], merge: Callable[[T, T], T]) -> Generator[T]:
     """Tasks have no side effects, so Dask may repeat those of a lost worker and each still counts once."""
     tasks, roots = iter(tasks), deque[Any]()
     while level := [client.submit(call, task, pure=False) for task in islice(tasks, LEAVES)]:

@@ -16,7 +16,7 @@ from streamfaces.fitting.runners import leave_if_cancelled
 from streamfaces.model import Settings
 from streamfaces.sources.pixels import to_bgr
 
-Pictures = np.ndarray | Sequence[np.ndarray]
+type Pictures = np.ndarray | Sequence[np.ndarray]
 
 _per_thread = threading.local()
 
@@ -32,7 +32,7 @@ class Tally:
     checksums: dict[str, int] = field(default_factory=dict)  # of each dataset's rows, by its place
     unread: Sequence[str] = ()  # the places of skipped files
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         sums = {place: (self.checksums.get(place, 0) + value) % 2**64 for place, value in other.checksums.items()}
         return Tally(
             self.faces + other.faces,
@@ -53,7 +53,7 @@ class Faces:
     boxes: np.ndarray  # (n, 4)
     tally: Tally
 
-    def noting(self, tally: Tally) -> "Faces":
+    def noting(self, tally: Tally) -> Faces:
         return replace(self, tally=self.tally + tally)
 
 
@@ -65,7 +65,7 @@ class Cutter:
     typical: tuple[float, ...] | None
 
     @classmethod
-    def suited_to(cls, sample: Pictures, settings: Settings, cropped: bool | None) -> "Cutter":
+    def suited_to(cls, sample: Pictures, settings: Settings, cropped: bool | None) -> Cutter:
         aligns = settings.framing is None and not settings.features.neural
         return cls(settings, cropped, typical_framing(list(sample)) if aligns and len(sample) else None)
 

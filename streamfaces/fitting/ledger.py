@@ -34,7 +34,7 @@ class Ledger:
     last_run: str = ""
 
     @classmethod
-    def of(cls, basis: Basis) -> "Ledger":
+    def of(cls, basis: Basis) -> Ledger:
         if not basis.inputs:
             return cls()
         facts, packed = json.loads(basis.inputs[0]), basis.inputs[1]

@@ -4,9 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Protocol
 
 _per_thread = threading.local()
 
@@ -14,10 +12,10 @@ _per_thread = threading.local()
 class Runner(Protocol):
     """Runs tasks elsewhere. Each result stands for one task, or for several neighbours joined by `merge`."""
 
-    def __call__(self, tasks: Iterable[Callable[[], T]], merge: Callable[[T, T], T]) -> Generator[T, None, None]: ...
+    def __call__[T](self, tasks: Iterable[Callable[[], T]], merge: Callable[[T, T], T]) -> Generator[T]: ...
 
 
-def on_threads(tasks: Iterable[Callable[[], T]], threads: int) -> Generator[T, None, None]:
+def on_threads[T](tasks: Iterable[Callable[[], T]], threads: int) -> Generator[T]:
     """Each task's result. Only a few tasks are drawn ahead, so memory stays bounded."""
     cancelled = threading.Event()
     pool = ThreadPoolExecutor(threads, "streamfaces-fit", setattr, (_per_thread, "cancelled", cancelled))

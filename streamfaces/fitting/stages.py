@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from streamfaces.model import Progress
 
 # Takes a total, its unit and how much is done already; gives what to call as more gets done.
-Stage = Callable[[int, str, int], AbstractContextManager[Progress]]
+type Stage = Callable[[int, str, int], AbstractContextManager[Progress]]
 
 
 def unseen(total: int, unit: str, done: int) -> AbstractContextManager[Progress]:

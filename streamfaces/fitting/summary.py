@@ -18,7 +18,7 @@ from streamfaces.threads import single_threaded
 GUESS_ROWS = 1536
 WEIGHTLESS = 1e-6  # a guess lends its directions, and none of its faces
 
-Position = tuple[int, int]  # an input's number, and the row, frame or file in it
+type Position = tuple[int, int]  # an input's number, and the row, frame or file in it
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from streamfaces.threads import single_threaded
 FORMAT = "streamfaces-coefficients"
 CHUNK_ROWS = 1024
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 
 
 def transform(

@@ -53,7 +53,7 @@ class Matcher:
         means, deviations = self._stranger_scores
         return means + deviations_for(wrong_names, len(self.names)) * deviations
 
-    def warmed(self) -> "Matcher":
+    def warmed(self) -> Matcher:
         """Builds the tables now, so that the next frame need not."""
         self.closest(np.zeros(self.templates.shape[1], np.float32), 0.5)
         return self

@@ -27,7 +27,7 @@ class Metric:
     noise: float  # the deviation of the cosine between unrelated faces
 
     @classmethod
-    def plain(cls, width: int) -> "Metric":
+    def plain(cls, width: int) -> Metric:
         """The cosine of the rows as they are. Networks use about 128 dimensions, however many they give."""
         empty = np.zeros((0, width), np.float32)
         return cls(np.zeros(width, np.float32), empty, np.zeros(0, np.float32), min(width, 128) ** -0.5)

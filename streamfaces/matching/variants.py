@@ -9,7 +9,7 @@ from streamfaces.matching.metric import Metric, unit
 from streamfaces.subspace.batch import Fitted
 from streamfaces.subspace.pca import Eigenspace
 
-Steps = tuple[Fitted, ...]  # from feature rows to a method's coordinates, the most useful first
+type Steps = tuple[Fitted, ...]  # from feature rows to a method's coordinates, the most useful first
 
 IMAGINED_STRANGERS = 128
 

@@ -14,7 +14,7 @@ EXACT = ("track", "box", "name", "best", "flaw")
 CLOSE = ("score", "threshold")
 TOLERANCE = 0.001  # another processor rounds otherwise
 
-Labelled = dict[str, Any]  # a face as in the JSON lines
+type Labelled = dict[str, Any]  # a face as in the JSON lines
 
 
 def difference(replay: Replay, position: int, result: Result) -> str | None:

@@ -63,7 +63,7 @@ class Recorder:
         """Why recording stopped before its source did."""
         return self._queue.failure
 
-    def record(self, source: Source, has_face: Callable[[Frame], bool] | None = None) -> Generator[Frame, None, None]:
+    def record(self, source: Source, has_face: Callable[[Frame], bool] | None = None) -> Generator[Frame]:
         """Stores the frames alone, and yields each. Around faces, `has_face` says where they are."""
         with self._recording(source, None):
             for frame in source:

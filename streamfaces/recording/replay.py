@@ -66,14 +66,12 @@ class Replay:
         self._seeking, self._position = seeking, 0
         self._checkpoints = {0: self._checkpoint()}
         self._remembered = OrderedDict[int, tuple[tuple[Face, ...], Model]]()
-        self._readers: set[Generator[Any, None, None]] = set()
+        self._readers: set[Generator[Any]] = set()
 
     def __len__(self) -> int:
         return len(self.recording)
 
-    def results(
-        self, start: int = 0, stop: int | None = None, progress: Progress | None = None
-    ) -> Generator[Result, None, None]:
+    def results(self, start: int = 0, stop: int | None = None, progress: Progress | None = None) -> Generator[Result]:
         """Runs up to `start` silently, from the nearest state that it has kept."""
         position, stop, _ = slice(start, stop).indices(len(self))
         with single_threaded():
@@ -135,7 +133,7 @@ class Replay:
             self.inexact = f"{self.recording.name} holds the state of another version of the engine ({error})"
             log.warning("%s. The replay does without, so its results may differ from the recorded ones.", self.inexact)
 
-    def _run(self, stop: int) -> Generator[tuple[int, Result], None, None]:
+    def _run(self, stop: int) -> Generator[tuple[int, Result]]:
         """Goes on from the present position, until `stop` or until another run has moved it."""
         positions = range(self._position, stop)
         reader = read_ahead(((position, *self._read(position)) for position in positions), AHEAD_FRAMES)

@@ -17,7 +17,7 @@ class ArraySource(Source):
         self.still = isinstance(pictures, np.ndarray) and (pictures.ndim < 3 or _is_picture(pictures))
         self._pictures = [pictures] if self.still else pictures
 
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         for index, picture in enumerate(self._pictures):
             if not isinstance(picture, np.ndarray) or picture.dtype != np.uint8 or not _is_picture(picture):
                 raise SourceError(

@@ -5,9 +5,7 @@ import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 EXIT_SECONDS = 12.0  # longer than any time-out of a stream
 
@@ -40,7 +38,7 @@ def _stop_readers() -> None:
             thread.join(EXIT_SECONDS)
 
 
-def read_ahead(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
+def read_ahead[T](items: Generator[T], depth: int) -> Generator[T]:
     """Yield `items`, made in another thread at most `depth` ahead. An error arrives in its turn."""
     made: SimpleQueue[tuple[bool, Any]] = SimpleQueue()
     permits: SimpleQueue[bool] = SimpleQueue()

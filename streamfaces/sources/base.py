@@ -46,7 +46,7 @@ class Source(ABC):
         self.closed = False
 
     @abstractmethod
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         """Yield the frames, and let go of whatever that takes when the generator is closed."""
 
     def __iter__(self) -> Iterator[Frame]:

@@ -13,7 +13,7 @@ from streamfaces.sources.background import start_reader
 from streamfaces.sources.base import Frame, Source, log
 
 # One connection's pictures, with None for a damaged one. It raises SourceError, or ends, when it is lost.
-Connection = Generator[np.ndarray | None, None, None]
+type Connection = Generator[np.ndarray | None]
 
 FIRST_RETRY_SECONDS = 0.1
 LAST_RETRY_SECONDS = 1.0
@@ -126,7 +126,7 @@ class LiveSource(Source):
         self._thread = start_reader(lambda: receiver.run(connection), receiver.stop)
         weakref.finalize(self, receiver.stop)
 
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         receiver = self._receiver
         while not self.closed:
             with receiver.changed:

@@ -84,7 +84,7 @@ def read_pictures(response: HTTPResponse, name: str) -> Connection:
             yield image
     except TimeoutError as error:
         raise unreachable(name, error) from None
-    except (OSError, EOFError, ValueError, HTTPException):
+    except OSError, EOFError, ValueError, HTTPException:
         return
 
 

@@ -79,7 +79,7 @@ class PictureSource(Source):
         super().__init__(printable(path), length=1)
         self._image = read_picture(path)
 
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         yield Frame(self._image, 0, 0.0, self.name, gap=True)
 
 
@@ -104,10 +104,10 @@ class FolderSource(Source):
             log.warning("%s: passed over its videos (%d). To use a video, name it by itself.", self.name, videos)
         self.length = len(self.paths)
 
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         return read_ahead(self._decode(), depth=1)
 
-    def _decode(self) -> Generator[Frame, None, None]:
+    def _decode(self) -> Generator[Frame]:
         self.damaged = 0
         for index, path in enumerate(self.paths):
             try:

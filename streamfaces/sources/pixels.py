@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-ValueRange = tuple[float, float]
+type ValueRange = tuple[float, float]
 
 # In order of preference, the narrowest first.
 USUAL_RANGES: tuple[ValueRange, ...] = (

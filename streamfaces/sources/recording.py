@@ -64,10 +64,10 @@ class RecordingSource(Source):
         except StorageError as error:
             raise SourceError(str(error)) from error
 
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         return read_ahead(self._decode(), AHEAD_FRAMES)
 
-    def _decode(self) -> Generator[Frame, None, None]:
+    def _decode(self) -> Generator[Frame]:
         self.damaged, gap = 0, False
         with self._opened() as file:
             for position in range(len(file)):

@@ -49,10 +49,10 @@ class VideoSource(Source):
             finally:
                 capture.release()
 
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         return read_ahead(self._decode(), max(1, min(AHEAD_FRAMES, AHEAD_BYTES // (3 * self._pixels))))
 
-    def _decode(self) -> Generator[Frame, None, None]:
+    def _decode(self) -> Generator[Frame]:
         interval = 1 / (self.fps or DEFAULT_FPS)
         index, failures, time, shape = 0, 0, 0.0, None
         self.damaged = 0

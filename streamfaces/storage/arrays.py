@@ -5,15 +5,14 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import h5py
 import numpy as np
 
-Arrays = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, np.ndarray]
 # A list stands for its bytes end to end, and is written without being joined in memory.
-Parts = Mapping[str, np.ndarray | list[bytes]]
-Part = TypeVar("Part")
+type Parts = Mapping[str, np.ndarray | list[bytes]]
 
 CHUNK_BYTES = 2**20
 
@@ -90,5 +89,5 @@ def within(arrays: Arrays, group: str) -> dict[str, np.ndarray]:
     return {name.removeprefix(f"{group}/"): array for name, array in arrays.items() if name.startswith(f"{group}/")}
 
 
-def under(group: str, arrays: Mapping[str, Part]) -> dict[str, Part]:
+def under[Part](group: str, arrays: Mapping[str, Part]) -> dict[str, Part]:
     return {f"{group}/{name}": array for name, array in arrays.items()}

@@ -129,7 +129,7 @@ def _check_samples(samples: list[bytes]) -> None:
 
             try:
                 sound = sample[:2] == own[:2] and decoded_within(sample, CROP_SIDE**2).shape[:2] == (CROP_SIDE,) * 2
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 sound = False
             if not sound:
                 raise ValueError(f"a sample is no JPEG picture of {CROP_SIDE}x{CROP_SIDE}")

@@ -45,7 +45,7 @@ def value_arrays(value: Any, like: Any = None) -> Arrays:
         if isinstance(value, deque):
             return {"deque": [pack(item, None) for item in value], "limit": value.maxlen}
         if kind in CONTAINERS.values():
-            return {"container": kind.__name__, "items": list(map(pack, value, _items(like)))}
+            return {"container": kind.__name__, "items": list(map(pack, value, _items(like), strict=False))}
         packed = {name: pack(getattr(value, name), getattr(like, name, None)) for name in _field_names(value)}
         return {"class": f"{kind.__module__}:{kind.__name__}", "fields": packed}
 
@@ -77,7 +77,7 @@ def value_from(arrays: Arrays, like: Any = None) -> Any:
             case {"deque": items, "limit": limit}:
                 return deque([unpack(item, None) for item in items], limit)
             case {"container": name, "items": items}:
-                return CONTAINERS[name](map(unpack, items, _items(like)))
+                return CONTAINERS[name](map(unpack, items, _items(like), strict=False))
             case {"class": name, "fields": packed}:
                 values = {field: unpack(item, getattr(like, field, None)) for field, item in packed.items()}
                 return _instance(name, values, like)

@@ -21,7 +21,7 @@ class ClassStatistics:
     def mean(self) -> np.ndarray:
         return self.counts @ self.means / self.counts.sum()
 
-    def __add__(self, other: "ClassStatistics") -> "ClassStatistics":
+    def __add__(self, other: ClassStatistics) -> ClassStatistics:
         return pooled(np.union1d(self.labels, other.labels), [self, other], self.within.shape)
 
 

@@ -15,7 +15,7 @@ from streamfaces.subspace.linalg import nearest_rotation, peak_signs, spectrum, 
 from streamfaces.subspace.moments import CACHED_VALUES, centred_chunks
 
 # Takes sources (n, rows), which it may overwrite; gives g(sources) and the mean of g' for each source.
-Nonlinearity = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+type Nonlinearity = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 FIRST_BATCH_PER_COMPONENT = 48
 ROUGH_TOLERANCE = 0.01  # a batch's optimum is further than this from that of all rows

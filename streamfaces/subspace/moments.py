@@ -20,7 +20,7 @@ class Moments:
     scatter: float
     weight: float
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(
             np.add(self.product, other.product, dtype=np.float64),
             np.add(self.offset, other.offset, dtype=np.float64),

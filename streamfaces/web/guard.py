@@ -50,7 +50,7 @@ async def arguments_for(action: Callable[..., object], request: web.Request) -> 
     wanted = _parameters(action)
     try:
         given = json.loads(await request.read())
-    except (ValueError, RecursionError, web.RequestPayloadError):
+    except ValueError, RecursionError, web.RequestPayloadError:
         given = None
     if not isinstance(given, dict) or {name: type(value) for name, value in given.items()} != wanted:
         fields = ", ".join(f"{name} ({kind.__name__})" for name, kind in wanted.items())
@@ -62,7 +62,7 @@ def numbers_for(draw: Callable[..., object], request: web.Request) -> dict[str, 
     wanted = _parameters(draw)
     try:
         return {name: int(request.query[name]) for name in wanted}
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise StreamfacesError(f"The request needs whole numbers as: {', '.join(wanted)}.") from None
 
 

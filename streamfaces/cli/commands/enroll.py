@@ -46,7 +46,7 @@ def enroll(
     notice, instruction = CroppingNotice(cropped), ""
     with progress(None, "pictures") as bar:
 
-        def report(result: "Result", guide: "Guide | None") -> None:
+        def report(result: Result, guide: Guide | None) -> None:
             nonlocal instruction
             if guide:
                 if instruction != (instruction := guide.instruction):

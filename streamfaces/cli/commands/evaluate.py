@@ -153,7 +153,7 @@ def _usual_methods(folds: int) -> list[str]:
     return [name for name in METHODS if name not in slow]
 
 
-def _possible(classifiers: list[str], faces: "Faces") -> list[str]:
+def _possible(classifiers: list[str], faces: Faces) -> list[str]:
     from streamfaces.evaluation.classifiers import SVM_MAX_FACES, SVM_MAX_PEOPLE
 
     if classifiers == ["nn"] or (len(faces.labels) <= SVM_MAX_FACES and len(faces.names) <= SVM_MAX_PEOPLE):

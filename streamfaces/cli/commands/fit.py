@@ -113,12 +113,12 @@ def transform(model: Path, source: str, output: Path, **options: Any) -> None:
 
 
 @contextmanager
-def _stage(total: int, unit: str, done: int) -> Iterator["Progress"]:
+def _stage(total: int, unit: str, done: int) -> Iterator[Progress]:
     with progress(total or None, unit, initial=done, smoothing=0, unit_scale=True) as bar:
         yield bar.update
 
 
-def _say_what_was_left_out(tally: "Tally") -> None:
+def _say_what_was_left_out(tally: Tally) -> None:
     if tally.skipped:
         say(f"Skipped {counted(tally.skipped, 'row or file', 'rows or files')}: not finite, or no readable picture.")
     if tally.poor:

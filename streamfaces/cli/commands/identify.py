@@ -70,7 +70,7 @@ def identify(
     return int(failed)
 
 
-def _described(face: "Face") -> str:
+def _described(face: Face) -> str:
     if face.name:
         return f"{face.name} ({face.score:.2f})"
     return f"unknown ({face.flaw})" if face.flaw else "unknown"

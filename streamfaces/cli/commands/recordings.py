@@ -56,7 +56,7 @@ def record(spec: str, path: Path, duration: float | None, follow_links: bool, **
                 source.close()
 
 
-def _face_spotter() -> Callable[["Frame"], bool]:
+def _face_spotter() -> Callable[[Frame], bool]:
     from streamfaces.creation import new_model
     from streamfaces.engine.core import Engine, Options
 
@@ -117,7 +117,7 @@ def replay(
             replay_in_page(rerun, speed, positions.start, positions.stop)
 
 
-def _check_content(recording: "Recording", model: Path | None, needs_results: bool) -> None:
+def _check_content(recording: Recording, model: Path | None, needs_results: bool) -> None:
     if recording.watched:
         return
     if needs_results:
@@ -130,7 +130,7 @@ def _check_content(recording: "Recording", model: Path | None, needs_results: bo
 
 
 def _play(
-    rerun: "Replay", positions: range, speed: float | None, verify: bool, jsonl: Path | None, output: Path | None
+    rerun: Replay, positions: range, speed: float | None, verify: bool, jsonl: Path | None, output: Path | None
 ) -> None:
     from streamfaces.recording import differences
     from streamfaces.sources.base import DEFAULT_FPS

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from streamfaces.sources import Source
     from streamfaces.visits import Event
 
-Sink = Callable[["Result"], object]
+type Sink = Callable[[Result], object]
 
 
 @click.command()
@@ -106,12 +106,12 @@ def watch(
 
 
 @contextmanager
-def _status(recognizer: "Recognizer", source: "Source") -> Iterator[Sink]:
+def _status(recognizer: Recognizer, source: Source) -> Iterator[Sink]:
     """The status line, and a summary at the end."""
     began, seen, frames = time.monotonic(), recognizer.model.basis.faces_seen, 0
     with progress(source.length, "frames") as bar:
 
-        def update(result: "Result") -> None:
+        def update(result: Result) -> None:
             nonlocal frames
             frames += 1
             names = ", ".join(face.name or "unknown" for face in result.faces) or "nobody"
@@ -132,7 +132,7 @@ def _visits(path: Path | None, readable: bool) -> Iterator[Sink]:
     with ExitStack() as stack:
         visits, write = Visits(), stack.enter_context(line_writer(path, append=True)) if path else None
 
-        def tell(events: "list[Event]") -> None:
+        def tell(events: list[Event]) -> None:
             for event in events:
                 if write:
                     write(json.dumps(event))

@@ -215,9 +215,7 @@ class DatasetReader:
         rows = min(rows, wanted or rows)
         return rows - rows % self.chunk_rows if rows >= self.chunk_rows else rows
 
-    def blocks(
-        self, start: int = 0, stop: int | None = None, *, rows: int | None = None
-    ) -> Generator[Block, None, None]:
+    def blocks(self, start: int = 0, stop: int | None = None, *, rows: int | None = None) -> Generator[Block]:
         """Blocks of `rows` rows (`block_rows()` by default), each read while the one before is in use.
 
         They end at multiples of `rows` wherever they start, so a resumed run sees the same blocks.
@@ -227,7 +225,7 @@ class DatasetReader:
         firsts = range(start - start % size, end if start < end else 0, size)
         return read_ahead((self.read(max(first, start), min(first + size, end)) for first in firsts), depth=1)
 
-    def sample(self, rows: int) -> Generator[Block, None, None]:
+    def sample(self, rows: int) -> Generator[Block]:
         """About so many rows from across the dataset, the same ones at every opening."""
         step = max(1, SAMPLE_BLOCK_BYTES // math.prod(self.picture_shape))
         for start, stop in self._storage.sample_ranges(-(-rows // self._storage.sample_places)):

@@ -19,7 +19,7 @@ class DatasetSource(Source):
         self.path, self.dataset, self.follow_links = path, reader.dataset, follow_links
         self.reader = reader  # closed; `reopened` gives one to read with
 
-    def _frames(self) -> Generator[Frame, None, None]:
+    def _frames(self) -> Generator[Frame]:
         assert self.fps
         self.damaged = 0
         with self.reader.reopened() as reader:
