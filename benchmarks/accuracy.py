@@ -2,7 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from copy import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -10,18 +10,18 @@ import cv2
 import numpy as np
 
 from benchmarks import protocols
-from benchmarks.clip_trials import Tally, enrolled, frames_of, galleries, watched
+from benchmarks.clip_trials import Counts, enrolled, frames_of, galleries, watched
 from benchmarks.common import machine, table
 from benchmarks.photo_trials import Trial
 from benchmarks.starter import basis_of
 from benchmarks.watch import network
 from streamfaces import Recognizer
-from streamfaces.creation import new_model
-from streamfaces.features.base import window_of
-from streamfaces.gallery import Gallery
-from streamfaces.model import Model
+from streamfaces.faces.crops import window_of
+from streamfaces.model.creation import new_model
+from streamfaces.model.gallery import Gallery
+from streamfaces.model.model import Model
 from streamfaces.sources.arrays import ArraySource
-from streamfaces.threads import single_threaded
+from streamfaces.system.process_settings import single_threaded
 
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
 SETS = {
@@ -95,7 +95,7 @@ def _learning(trial: Trial, photos: list[protocols.Photo]) -> tuple[float, float
     return tuple(np.mean(pairs, axis=0))
 
 
-def clip_figures(configuration: str) -> dict[int, list[Tally]]:
+def clip_figures(configuration: str) -> dict[int, list[Counts]]:
     model = blank_model(configuration)
     return {size: [watched(enrolled(model, gallery), gallery) for gallery in galleries(size)] for size in (1, 2, 4)}
 
@@ -130,7 +130,7 @@ def page() -> str:
     defaults, pairs = [], []
     for kind, job in clip_jobs.items():
         tallies = job.result()
-        pooled = sum((tally for group in tallies.values() for tally in group), Tally(Counter()))
+        pooled = sum((tally for group in tallies.values() for tally in group), Counts(Counter()))
         cells = [_pair(*photos[kind, name]["defaults"]) for name in SETS]
         defaults.append([kind, _pair(pooled.right, pooled.strangers_named), *cells])
         worst = min(tally.right for tally in tallies[2]), max(tally.strangers_named for tally in tallies[2])

@@ -1,6 +1,6 @@
 """Writes docs/methods.md and its picture: every method on ORL, Yale and Yale B. Takes a few minutes."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import cv2
@@ -10,14 +10,14 @@ from scipy.stats import binomtest, kurtosis
 
 from benchmarks.common import data_folder, table
 from streamfaces.evaluation import splits
-from streamfaces.evaluation.anatomy import COLUMNS, UNMIXED, direction, draw_strip, local_images
 from streamfaces.evaluation.comparison import compare
 from streamfaces.evaluation.faces import read_faces
 from streamfaces.evaluation.figures import encoded, new_figure
 from streamfaces.evaluation.labelled import open_labelled
-from streamfaces.features.base import WINDOW_SIDE
-from streamfaces.features.classical import Pixels
-from streamfaces.matching.method_names import METHOD_TITLES
+from streamfaces.evaluation.plot_model import COLUMNS, UNMIXED, direction, draw_strip, local_images
+from streamfaces.faces.crops import WINDOW_SIDE
+from streamfaces.faces.features.classical import Pixels
+from streamfaces.model.matching.method_names import METHOD_TITLES
 from streamfaces.subspace.batch import fit_pca
 from streamfaces.subspace.robust import fit_robust_pca
 

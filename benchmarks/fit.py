@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import best_time, table
 from benchmarks.faces import SIDE, real_faces
-from streamfaces.storage.model_file import checkpoint_of, load_model
+from streamfaces.model.storage.file import checkpoint_of, load_model
 
 COMPONENTS = 150
 PIXELS = ("--features", "pixels", "--components", COMPONENTS)

@@ -14,10 +14,11 @@ from benchmarks.starter import LFW_GUESS
 from benchmarks.watch import joined_clips, ours, signers_model
 from streamfaces import Recognizer
 from streamfaces.demo import portrait
-from streamfaces.detection.cutting import cut_detected
-from streamfaces.gallery import Person, encode_crop
-from streamfaces.model import Model
-from streamfaces.threads import single_threaded
+from streamfaces.faces.alignment import align_detected
+from streamfaces.faces.crops import encode_crop
+from streamfaces.model.gallery import Person
+from streamfaces.model.model import Model
+from streamfaces.system.process_settings import single_threaded
 
 SAMPLES = 2
 
@@ -25,7 +26,7 @@ SAMPLES = 2
 def crowd(size: int) -> list[Person]:
     """People made of real faces: LFW's photos in turn, each sample at another brightness."""
     photos = cycle(photo for photos in lfw_people().values() for photo in photos)
-    crops = (cut_detected(cv2.imread(str(photo)), LFW_GUESS, None).crop for photo in islice(photos, size))
+    crops = (align_detected(cv2.imread(str(photo)), LFW_GUESS, None).crop for photo in islice(photos, size))
     return [
         Person(
             f"person {index}", tuple(encode_crop(cv2.convertScaleAbs(crop, alpha=1 - 0.2 * k)) for k in range(SAMPLES))

@@ -15,9 +15,9 @@ import numpy as np
 
 from benchmarks.common import data_folder, table
 from streamfaces import Recognizer, open_source
-from streamfaces.engine import session
-from streamfaces.web.page import Page
-from streamfaces.web.teaching import Teaching
+from streamfaces.live import learner
+from streamfaces.server.live_page import LivePage
+from streamfaces.server.page import Page
 from tests.support.browser import chromium
 from tests.support.servers import MjpegServer
 
@@ -72,7 +72,7 @@ def measure(frames: list[bytes], folder: Path) -> tuple[np.ndarray, np.ndarray, 
     recognizer = Recognizer.open(folder / "model.h5")
     recognizer.enroll("A", data_folder() / "signers" / "again.mkv")
     times, boxed, steps = np.full((len(frames), 2), np.nan), np.zeros(len(frames), bool), []
-    learn = session.learn
+    learn = learner.learn
 
     def timed_learn(*arguments):
         began, model = time.monotonic(), learn(*arguments)
@@ -83,10 +83,10 @@ def measure(frames: list[bytes], folder: Path) -> tuple[np.ndarray, np.ndarray, 
     process = get_context("spawn").Process(target=surroundings, args=(other_end, frames, program), daemon=True)
     process.start()
     other_end.close()
-    feed = Teaching(recognizer, live=True)
+    feed = LivePage(recognizer, live=True)
     with (
         Page(feed) as page,
-        patch.object(session, "learn", timed_learn),
+        patch.object(learner, "learn", timed_learn),
         closing(recognizer.watch(pipe.recv(), autosave=True)) as results,
     ):
         page.start()

@@ -1,16 +1,18 @@
 """A set of photos put through the product once, so that many galleries can be tried on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from benchmarks.protocols import Photo
 from streamfaces import Recognizer
-from streamfaces.enrolment.harvest import dominant_face
-from streamfaces.gallery import Gallery
-from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
-from streamfaces.model import Model
+from streamfaces.faces.extractor import NoUsableFace, subject_among
+from streamfaces.model.gallery import Gallery
+from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.model.model import Model
 
 GALLERY_SIZES = (1, 2, 4, 10)
 
@@ -88,8 +90,7 @@ class Trial:
 
 def _subject(result):
     """The face that the photo is of, also if it is poor or has company."""
-    face = dominant_face(result)
-    if not isinstance(face, str):
-        return face
+    with suppress(NoUsableFace):
+        return subject_among(result.faces, result.image.shape)
     middle = np.array(result.image.shape[1::-1]) / 2
     return min(result.faces, key=lambda f: np.abs(f.box[:2] + np.array(f.box[2:]) / 2 - middle).sum(), default=None)

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.common import best_time, data_folder, table
 from streamfaces import Recognizer, open_source
+from streamfaces.recording.reader import describe_recording
 from streamfaces.recording.replay import Replay
-from streamfaces.storage.recording import describe_recording
 from tests.support.servers import MjpegServer
 
 FPS = 30

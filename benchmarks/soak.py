@@ -14,7 +14,7 @@ from benchmarks.common import table
 from benchmarks.protocols import lfw_people, signers
 from benchmarks.watch import signers_model
 from streamfaces import Recognizer, open_source
-from streamfaces.visits import Visits
+from streamfaces.live.visits import Visits
 
 PARTS = 10
 

@@ -4,28 +4,28 @@ The landmark regressions learn from YuNet's landmarks on LFW's training people. 
 LFW; for published figures, `basis_of` makes one from the training people alone.
 """
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from benchmarks.protocols import lfw_people, lfw_split
-from streamfaces.basis import Basis
-from streamfaces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE
-from streamfaces.detection.cutting import cut_detected, filling_window
-from streamfaces.detection.finder import Finder
-from streamfaces.detection.geometry import TEMPLATE, Detection, moved, similarity, warp
-from streamfaces.detection.landmarks import VIEWS, guess_for_cropped, mirrored
-from streamfaces.detection.yunet import YuNet
-from streamfaces.features.base import window_of
-from streamfaces.features.classical import Gabor, decoder_axes
-from streamfaces.starter import STARTER_WEIGHT
-from streamfaces.storage.model_arrays import basis_arrays
+from streamfaces.faces.alignment import align_detected, filling_window
+from streamfaces.faces.crops import window_of
+from streamfaces.faces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE
+from streamfaces.faces.detection.detector import FaceDetector
+from streamfaces.faces.detection.yunet import YuNet
+from streamfaces.faces.features.classical import Gabor, decoder_axes
+from streamfaces.faces.geometry import TEMPLATE, Detection, moved, similarity, warp
+from streamfaces.faces.landmarks import VIEWS, guess_for_cropped, mirrored
+from streamfaces.faces.starter import STARTER_WEIGHT
+from streamfaces.model.basis import Basis, Origin
+from streamfaces.model.storage.codec import encode_basis
 from streamfaces.subspace.pca import Eigenspace, refined, refinement, update, with_spares
-from streamfaces.threads import single_threaded
+from streamfaces.system.process_settings import single_threaded
 
-FOLDER = Path(__file__).parents[1] / "streamfaces" / "starter"
+FOLDER = Path(__file__).parents[1] / "streamfaces" / "faces" / "starter"
 LFW_GUESS = Detection((0, 0, 1, 1), (TEMPLATE - (55.5, 51.6)) * 1.2 + (85, 73))
 PHOTOS_PER_PERSON = 20
 SPOILED_SHARE = 0.25
@@ -35,13 +35,13 @@ CANVAS = 112 + 2 * MARGIN
 
 
 def basis_of(people: dict[str, list[Path]]) -> Basis:
-    random, finder, gabor = np.random.default_rng(0), Finder("yunet"), Gabor()
+    random, finder, gabor = np.random.default_rng(0), FaceDetector("yunet"), Gabor()
     groups = []
     with single_threaded():
         for photos in people.values():
             images = [cv2.imread(str(photo)) for photo in photos[:PHOTOS_PER_PERSON]]
             faces = [(image, finder.near(image, LFW_GUESS)) for image in images]
-            crops = [cut_detected(image, face, None).crop for image, face in faces if face]
+            crops = [align_detected(image, face, None).crop for image, face in faces if face]
             if crops:
                 if random.random() < SPOILED_SHARE * len(crops) ** 0.5:
                     crops.append(_spoiled(crops[0], random))
@@ -49,17 +49,17 @@ def basis_of(people: dict[str, list[Path]]) -> Basis:
                 if random.random() < 0.15:
                     groups.append(gabor(_tightly_cut(crops[0], random)[None]))
     rows = np.concatenate(groups)
-    space = update(Eigenspace.empty(gabor.width), rows, with_spares(gabor.components))
+    space = update(Eigenspace.empty(gabor.width), rows, with_spares(gabor.default_components(gabor.width)))
     for _ in range(3):
         space = refined(space, refinement(space, rows))
-    known = space.truncated(gabor.components)
+    known = space.truncated(gabor.default_components(gabor.width))
     deviations = np.concatenate([group - group.mean(axis=0) for group in groups if len(group) > 1])
     coefficients = deviations @ known.components.T
     within = coefficients.T @ coefficients
     # Scaled so that the weakest directions, which the metric leaves alone, count as varying within people.
-    tail = slice(gabor.components // 2, None)
+    tail = slice(gabor.default_components(gabor.width) // 2, None)
     within *= known.variances[tail].sum() / np.diag(within)[tail].sum()
-    basis = Basis(space, np.diag(known.variances) - within, np.zeros((0, 0), np.float32))
+    basis = Basis(space, np.diag(known.variances) - within, np.zeros((0, 0), np.float32), Origin.PACKAGE)
     basis = basis.refreshed(rows, gabor.independent_components)
     space = replace(space, components=_half(space.components), weight=STARTER_WEIGHT)
     return replace(basis, space=space, between=_half(basis.between), ica_refreshes=0)
@@ -67,8 +67,8 @@ def basis_of(people: dict[str, list[Path]]) -> Basis:
 
 def decoder_of(basis: Basis, people: dict[str, list[Path]]) -> np.ndarray:
     """From a face's leading Gabor coefficients to the left half of its symmetric, contrast-normalised pixels."""
-    finder, images = Finder("yunet"), (cv2.imread(str(photos[0])) for photos in people.values())
-    crops = [cut_detected(image, face, None).crop for image in images if (face := finder.near(image, LFW_GUESS))]
+    finder, images = FaceDetector("yunet"), (cv2.imread(str(photos[0])) for photos in people.values())
+    crops = [align_detected(image, face, None).crop for image in images if (face := finder.near(image, LFW_GUESS))]
     windows = np.array([window_of(crop) for crop in crops])
     axes = decoder_axes(basis.space.components[:DECODED_COMPONENTS], basis.space.mean)
     inputs = Gabor().of_windows(windows) @ axes.T
@@ -205,5 +205,5 @@ if __name__ == "__main__":
     stages = landmark_regressions(training)
     np.savez(FOLDER / "landmarks.npz", **{f"stage{stage}": matrix for stage, matrix in enumerate(stages)})
     starter = basis_of(lfw_people())
-    np.savez(FOLDER / "gabor.npz", **basis_arrays(starter))
+    np.savez(FOLDER / "gabor.npz", **encode_basis(starter))
     np.savez(FOLDER / "decoder.npz", pixels=decoder_of(starter, lfw_people()))

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.common import data_folder, table
 from benchmarks.protocols import signers
 from streamfaces import Recognizer, open_source
-from streamfaces.weights import YUNET
+from streamfaces.faces.weights import YUNET
 
 COMMAND = [sys.executable, "-m", "streamfaces"]
 PEER_FRAMES = 1300  # its pace is steady, and its start is not counted

@@ -1,26 +1,26 @@
 """Streaming face recognition with incremental PCA and mini-batch FastICA."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from streamfaces.errors import StreamfacesError
 
 if TYPE_CHECKING:
+    from streamfaces.live.results import Face, Result
+    from streamfaces.live.stream import Stream
+    from streamfaces.opener import open_source
     from streamfaces.recognizer import Recognizer
-    from streamfaces.results import Face, Result
-    from streamfaces.sources import open_source
 
-__all__ = ["Face", "Recognizer", "Result", "StreamfacesError", "open_source"]
-
-# On Windows, OpenCV sees only the variables that were set before it loaded. FFmpeg's messages quote URLs with their
-# passwords; Windows spends many seconds negotiating hardware transforms; Linux waits ten for a stalled camera.
-os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
-os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "4")
+__all__ = ["Face", "Recognizer", "Result", "Stream", "StreamfacesError", "open_source"]
 
 # Loaded on first use, so that `--help` does not wait for NumPy and OpenCV.
-_HOMES = {"Face": "results", "Recognizer": "recognizer", "Result": "results", "open_source": "sources"}
+_HOMES = {
+    "Face": "live.results",
+    "Recognizer": "recognizer",
+    "Result": "live.results",
+    "Stream": "live.stream",
+    "open_source": "opener",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -16,3 +16,11 @@ class SourceError(StreamfacesError):
 
 class StorageError(StreamfacesError):
     """A model or recording cannot be read or written."""
+
+
+class DamagedFileError(StorageError):
+    """A model or recording is ours, but its content makes no sense."""
+
+
+class ArgumentError(StreamfacesError):
+    """A call's arguments contradict each other. The command exits with status 2."""

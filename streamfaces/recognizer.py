@@ -2,69 +2,102 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
-from streamfaces import creation, live
-from streamfaces.engine.core import Engine, Options
-from streamfaces.enrolment.guide import Guide
-from streamfaces.enrolment.harvest import Harvester, SourceLike
-from streamfaces.enrolment.samples import Enrolment, lookalikes, with_samples
-from streamfaces.errors import StreamfacesError
-from streamfaces.gallery import Gallery, clean_name, encode_crop
-from streamfaces.keeper import Keeper
-from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
-from streamfaces.model import Model, Progress, rows_of
+from streamfaces.faces.crops import encode_crop
+from streamfaces.live.engine import Engine, Options
+from streamfaces.live.enrolment.collector import Report, SampleCollector
+from streamfaces.live.enrolment.enrolling import Enrolment, enrol
+from streamfaces.live.learner import Learner
+from streamfaces.live.results import Result
+from streamfaces.live.stream import Stream, StreamClosedError
+from streamfaces.model.creation import new_model, open_model, rebuilt
+from streamfaces.model.edits import with_edited_gallery, with_enrolled
+from streamfaces.model.gallery import Gallery, Person, clean_name
+from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.model.model import Model
+from streamfaces.model.settings import Choices, check_choices
+from streamfaces.model.storage.file import ModelFile
+from streamfaces.model.store import Edit, ModelStore
+from streamfaces.opener import open_source
 from streamfaces.recording.recorder import Recorder
-from streamfaces.results import Result
-from streamfaces.sources import Source, open_source
+from streamfaces.sources import Source
 from streamfaces.sources.arrays import ArraySource
-from streamfaces.storage.atomic import remove_drafts
-from streamfaces.storage.model_file import ModelFile, checkpoint_of
-from streamfaces.threads import single_threaded
+from streamfaces.sources.opening import SourceSpec
+from streamfaces.sources.urls import without_secrets
+from streamfaces.system.files import printable
+from streamfaces.system.process_settings import single_threaded
+from streamfaces.system.progress import Progress
 
-type Input = SourceLike | np.ndarray | Iterable[np.ndarray]
+type Input = SourceSpec | np.ndarray | Iterable[np.ndarray]
+type FilePath = str | os.PathLike[str]
 
 
 class Recognizer:
-    """A model and the file it came from. Any thread may edit or save it, also while it watches.
+    """A model and the file it came from. Any thread may edit or save it, also while streams are open.
 
-    Wherever a source is taken, so is anything that `open_source` opens, a BGR or grey uint8 picture, or an
-    iterable of such pictures.
+    Wherever a source is taken, so is anything that `open_source` opens, a grey, BGR or BGRA uint8 picture, or an
+    iterable of such pictures. Mistakes raise `StreamfacesError`.
+
+    Edits stay in memory until `save`. Given `save=True`, an edit acts on the file's latest state and is saved at
+    once; if that fails, it has not happened.
     """
 
     def __init__(self, model: Model | None = None, file: ModelFile | None = None) -> None:
-        self.keeper = Keeper(model or creation.new_model(), file)
+        self.store = ModelStore(model or new_model(), file)
+        self._learner = Learner(self.store)
 
     @classmethod
-    def create(cls, **settings: Any) -> Self:
-        """Takes `features`, `scaling`, `detector`, `starter`, `components`, `ica` and `method`."""
-        return cls(creation.new_model(**settings))
+    def create(cls, **settings: Unpack[Choices]) -> Self:
+        """A recognizer with nobody enrolled, and no file yet.
+
+        Args:
+            features: "gabor" (the default), "pixels", "lighting", "sface" or the path of an ONNX network.
+            scaling: The input that such a network wants; "arcface" by default.
+            detector: "yunet" or "cascade". By default YuNet, if its weights can be had.
+            starter: The path of a model whose basis, features and framing to begin with.
+            method: The subspace method; "ica" by default.
+            components: The size of the basis.
+            ica: The number of independent components; 0 leaves that stage out.
+        """
+        check_choices(settings)
+        return cls(new_model(**settings))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: FilePath) -> Self:
+        """The model that is saved at `path`."""
         file = ModelFile(path)
         return cls(file.load(), file)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
-        """Loads the model at `path`, or begins one with these settings that `save` will put there."""
-        if not Path(path).exists():
-            return cls(creation.new_model(**settings), ModelFile(path))
-        recognizer = cls.load(path)
-        creation.check_same_settings(recognizer.model, Path(path), **settings)
-        return recognizer
+    def open(cls, path: FilePath, **settings: Unpack[Choices]) -> Self:
+        """Loads the model at `path`, or begins one that `save` will put there.
 
-    def save(self, path: str | os.PathLike[str] | None = None) -> None:
-        """Saving to its own file keeps the edits that other processes have made there."""
-        self.keeper.save(path)
+        Args:
+            path: The model's file.
+            **settings: As for `create`. An existing model must have been made with the same.
+        """
+        check_choices(settings)
+        return cls(*open_model(Path(path), settings))
+
+    def save(self, path: FilePath | None = None) -> None:
+        """Writes the model. If that fails, the edits stay in memory, and a later call can save them.
+
+        Args:
+            path: By default the recognizer's own file, where the edits of other processes are kept. Any other file
+                is replaced, but only if it is a model.
+        """
+        self.store.save(path)
 
     @property
     def model(self) -> Model:
-        return self.keeper.model
+        """The present model. It is immutable: edits and learning replace it."""
+        return self.store.model
 
     @property
     def people(self) -> dict[str, int]:
@@ -72,6 +105,7 @@ class Recognizer:
         return {person.name: len(person.samples) for person in self.model.gallery}
 
     def info(self) -> dict[str, Any]:
+        """The settings, the state of the basis and the people, as `streamfaces info --json` prints them."""
         settings, basis = self.model.settings, self.model.basis
         components = min(settings.components, basis.space.rank)
         return {
@@ -88,7 +122,13 @@ class Recognizer:
         }
 
     def enroll(self, name: str, *sources: Input, cropped: bool | None = None) -> Enrolment:
-        """Adds the person's good faces from the sources, and fails if there is none."""
+        """Adds a person's good faces, and fails if there is none.
+
+        Args:
+            name: A new name, or that of the enrolled person to add to.
+            *sources: Photos, clips, folders or a camera.
+            cropped: Whether each picture is one cut-out face. By default, those of up to 128 pixels are.
+        """
         return self.enroll_many({name: sources}, cropped=cropped)[0]
 
     def enroll_many(
@@ -97,78 +137,108 @@ class Recognizer:
         *,
         cropped: bool | None = None,
         follow_links: bool = False,
-        report: Callable[[Result, Guide | None], object] | None = None,
+        report: Report | None = None,
     ) -> list[Enrolment]:
-        """Fails only if nobody has a usable face. `report` is called with each frame looked at."""
-        names = [clean_name(name) for name in people]
-        before, found = self.model, []
+        """Enrols many people at less cost than one by one. It fails only if nobody has a usable face.
+
+        Args:
+            people: Each name with its sources.
+            cropped: As for `enroll`.
+            follow_links: Lets an HDF5 file refer to files outside its own folder.
+            report: Called with the result of each frame looked at, and with the guide if the source is a camera.
+        """
+        specs = {name: [_as_spec(source) for source in sources] for name, sources in people.items()}
+        opened = partial(_opened, follow_links=follow_links, reconnect=False)
         with single_threaded():
-            harvester = Harvester(before, cropped, follow_links, report)
-            for name, sources in zip(names, people.values(), strict=True):
-                harvest = harvester.harvest([_source_like(source) for source in sources])
-                found.append(
-                    (
-                        name,
-                        [encode_crop(crop) for crop in harvest.crops],
-                        harvest.origins,
-                        harvest.passed_over,
-                    )
-                )
-            additions = dict[str, list[bytes]]()
-            for name, samples, _, _ in found:
-                additions.setdefault(name, []).extend(samples)
-            if not any(additions.values()):
-                reasons = [reason for *_, passed_over in found for reason in passed_over] or ["There is no picture"]
-                more = f" (and {len(reasons) - 3} more)" if len(reasons) > 3 else ""
-                raise StreamfacesError(
-                    f"No usable face, so nobody was enrolled. {'; '.join(reasons[:3]).rstrip('.')}{more}. "
-                    "Give a sharp, well-lit photo or clip of one person facing the camera."
-                )
-            self.keeper.adopt(before, with_samples(harvester.model, additions))
-            model, enrolments = self.model, []
-            for name, samples, origins, passed_over in found:
-                now, old = model.gallery.find(name), before.gallery.find(name)
-                kept = set(now.samples if now else ())
-                added = len(kept.intersection(samples).difference(old.samples if old else ()))
-                others = lookalikes(model, name, samples, origins)
-                enrolments.append(Enrolment(now.name if now else name, added, len(kept), passed_over, others))
-        return enrolments
+            return enrol(self.store, SampleCollector(self.model, opened, cropped, report), specs)
 
-    def enroll_crops(self, name: str, crops: Iterable[np.ndarray]) -> None:
-        """Adds faces that this recognizer has already found: the `crop` of each."""
-        additions = {name: [encode_crop(crop) for crop in crops]}
-        self.keeper.edit(lambda model: with_samples(model, additions))
+    def enroll_crops(self, name: str, crops: Iterable[np.ndarray], *, save: bool = False) -> None:
+        """Adds faces that this recognizer has already found.
 
-    def rename(self, old: str, new: str) -> None:
-        self._edit_gallery(lambda gallery: gallery.renamed(old, new))
+        Args:
+            name: A new name, or that of the enrolled person to add to.
+            crops: The `crop` of each face.
+            save: Whether to save at once.
+        """
+        addition, framing = Person(clean_name(name), tuple(map(encode_crop, crops))), self.model.settings.framing
+        self._edit(lambda model: with_enrolled(model, [addition], framing), save)
 
-    def remove_sample(self, name: str, sample: bytes) -> None:
-        """`sample` is one of `model.gallery.person(name).samples`. The last one takes the person with it."""
-        self._edit_gallery(lambda gallery: gallery.without_sample(name, sample))
+    def rename(self, old: str, new: str, *, save: bool = False) -> None:
+        """Gives the person called `old` the name `new`, which nobody else may have. `save` saves at once."""
+        self._edit_gallery(lambda gallery: gallery.renamed(old, new), save)
 
-    def forget(self, name: str) -> None:
-        """Removes the person. An unfinished fit's checkpoint goes too, since its reservoir may hold them."""
-        self.keeper.edit(lambda model: creation.without_person(model, name))
-        rows_of.cache_clear()
-        if self.keeper.file:
-            checkpoint = checkpoint_of(self.keeper.file.path)
-            checkpoint.unlink(missing_ok=True)
-            remove_drafts(checkpoint)
+    def merge(self, name: str, into: str, *, save: bool = False) -> None:
+        """Makes one person of two entries.
 
-    def rebuild(self, *, progress: Progress | None = None, **settings: Any) -> None:
-        """Recomputes from the stored crops. Takes `features`, `scaling`, `detector`, `starter` and `method`."""
-        before = self.model
-        self.keeper.adopt(before, creation.rebuilt(before, progress=progress, **settings))
+        Args:
+            name: The entry that goes.
+            into: The entry that stays, with the most varied samples of both.
+            save: Whether to save at once.
+        """
+        self._edit_gallery(lambda gallery: gallery.merged(name, into), save)
+
+    def remove_sample(self, name: str, sample: bytes, *, save: bool = False) -> None:
+        """Removes one picture of a person. Removing the last one forgets them.
+
+        Args:
+            name: The person.
+            sample: One of `model.gallery.person(name).samples`.
+            save: Whether to save at once.
+        """
+        self._edit_gallery(lambda gallery: gallery.without_sample(name, sample), save)
+
+    def forget(self, name: str, *, save: bool = False) -> None:
+        """Removes the person called `name`. `save` saves at once.
+
+        Saving also deletes the checkpoint of an interrupted fit, which may hold their features.
+        """
+        self._edit_gallery(lambda gallery: gallery.without(name), save)
+
+    def rebuild(self, *, progress: Progress | None = None, save: bool = False, **settings: Unpack[Choices]) -> None:
+        """Recomputes the model from its stored crops, so that nobody has to enrol again.
+
+        Args:
+            progress: Called with 1 for each person done.
+            save: Whether to save at once.
+            **settings: As for `create`; the others stay. Naming `features` or `starter` replaces the learned basis.
+        """
+        self._edit(lambda model: rebuilt(model, settings, progress), save)
 
     def identify(
         self, *sources: Input, cropped: bool | None = None, wrong_names: float = DEFAULT_WRONG_NAMES
     ) -> Iterator[Result]:
-        """Labels each picture on its own, and learns nothing."""
-        engine = Engine(self.model, Options(False, cropped, wrong_names))
-        with single_threaded():
-            for spec in sources:
-                with _opened(spec) as source:
-                    yield from map(engine.identify, source)
+        """Labels each picture on its own, and learns nothing.
+
+        Args:
+            *sources: Where the pictures come from.
+            cropped: Whether each picture is one cut-out face. By default, those of up to 128 pixels are.
+            wrong_names: The share of strangers that may get a name.
+        """
+        return self._identified([_as_spec(source) for source in sources], Options(False, cropped, wrong_names))
+
+    def stream(
+        self,
+        name: str = "stream",
+        *,
+        learn: bool = True,
+        cropped: bool | None = None,
+        wrong_names: float = DEFAULT_WRONG_NAMES,
+        autosave: bool = False,
+        record: FilePath | Recorder | None = None,
+    ) -> Stream:
+        """Opens a stream to push frames into with `update`. Edits that other processes save take effect as it runs.
+
+        Args:
+            name: The `source` of its results.
+            learn: Whether its faces teach the basis.
+            cropped: Whether each frame is one cut-out face. By default, those of up to 128 pixels are.
+            wrong_names: The share of strangers that may get a name.
+            autosave: Whether to save every minute and at the end.
+            record: The path of a new recording of the run, or a `Recorder` with its options.
+        """
+        return self._stream(
+            printable(without_secrets(str(name))), Options(learn, cropped, wrong_names), autosave, record
+        )
 
     def watch(
         self,
@@ -178,34 +248,60 @@ class Recognizer:
         cropped: bool | None = None,
         wrong_names: float = DEFAULT_WRONG_NAMES,
         autosave: bool = False,
-        record: str | os.PathLike[str] | Recorder | None = None,
+        record: FilePath | Recorder | None = None,
     ) -> Generator[Result]:
-        """Labels a stream and learns from it. `wrong_names` is the share of strangers that may get a name.
+        """Labels each frame of `source`, by default camera 0, through a stream. The options are those of `stream`."""
+        return self._watched(_as_spec(source), Options(learn, cropped, wrong_names), autosave, record)
 
-        Edits that other processes save take effect as it runs. `autosave` saves every minute and at the end.
-        `record` is the path of a new recording of the run, or a `Recorder` with its options.
-        """
+    def _identified(self, specs: list[SourceSpec], options: Options) -> Iterator[Result]:
+        engine = Engine(self.model, options)
+        for spec in specs:
+            with _opened(spec) as source:
+                for frame in source:
+                    with single_threaded():
+                        result = engine.identify(frame)
+                    yield result
+
+    def _watched(
+        self, spec: SourceSpec, options: Options, autosave: bool, record: FilePath | Recorder | None
+    ) -> Generator[Result]:
+        with (
+            _opened(spec) as source,
+            self._stream(source.name, options, autosave, record, source) as stream,
+            suppress(StreamClosedError),  # the program is ending while this runs on a daemon thread
+        ):
+            for frame in source:
+                yield stream.step(frame, source.live)
+
+    def _stream(
+        self,
+        name: str,
+        options: Options,
+        autosave: bool,
+        record: FilePath | Recorder | None,
+        source: Source | None = None,
+    ) -> Stream:
         recorder = record if record is None or isinstance(record, Recorder) else Recorder(record)
-        with ExitStack() as stack:
-            opened = stack.enter_context(_opened(source))
-            if autosave:
-                self.keeper.check_writable(learn)
-                stack.callback(self.save)
-            stack.enter_context(self.keeper.in_step_with_file(autosave))
-            yield from live.watch(self.keeper, opened, Options(learn, cropped, wrong_names), recorder)
+        return Stream(name, self.store, self._learner, options, autosave=autosave, recorder=recorder, source=source)
 
-    def _edit_gallery(self, change: Callable[[Gallery], Gallery]) -> None:
-        self.keeper.edit(lambda model: model.with_gallery(change(model.gallery)))
+    def _edit_gallery(self, change: Callable[[Gallery], Gallery], save: bool) -> None:
+        self._edit(lambda model: with_edited_gallery(model, change(model.gallery)), save)
+
+    def _edit(self, edit: Edit, save: bool) -> None:
+        if save:
+            self.store.commit(edit)
+        else:
+            self.store.edit(edit)
 
 
-def _source_like(source: Input) -> SourceLike:
+def _as_spec(source: Input) -> SourceSpec:
     return source if isinstance(source, int | str | os.PathLike | Source) else ArraySource(source)
 
 
 @contextmanager
-def _opened(spec: Input) -> Iterator[Source]:
+def _opened(spec: SourceSpec, **options: bool) -> Iterator[Source]:
     """Closes a source afterwards only if it was opened here."""
-    source = open_source(_source_like(spec))
+    source = open_source(spec, **options)
     try:
         yield source
     finally:

@@ -47,14 +47,14 @@ def wheel(sdist, tmp_path_factory):
 
 
 def test_the_sdist_holds_none_of_the_users_own_files(sdist):
-    assert "streamfaces/model.py" in files_in(sdist)
+    assert "streamfaces/recognizer.py" in files_in(sdist)
     assert not files_in(sdist).intersection(OWN_FILES)
 
 
 def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
     package, facts = sorted(wheel.iterdir())
     assert files_in(package) == {name for name in files_in(ROOT / "streamfaces") if "__pycache__" not in name}
-    assert {"py.typed", "starter/gabor.npz", "web/static/index.html"} <= files_in(package)
+    assert {"py.typed", "faces/starter/gabor.npz", "server/static/index.html"} <= files_in(package)
     assert {Path(name).name for name in files_in(facts / "licenses")} == {"LICENSE", "CREDITS.md"}
     assert "streamfaces = streamfaces.cli:main" in (facts / "entry_points.txt").read_text()
 

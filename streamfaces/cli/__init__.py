@@ -11,8 +11,10 @@ from importlib import import_module
 import click
 
 from streamfaces.cli import commands
-from streamfaces.cli.console import ConsoleHandler, say
-from streamfaces.errors import SHADOWED_OPENCV, StreamfacesError
+from streamfaces.cli.console import ConsoleHandler, eprint
+from streamfaces.errors import SHADOWED_OPENCV, ArgumentError, StreamfacesError
+from streamfaces.system.log import log
+from streamfaces.system.opencv_variables import set_opencv_variables
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -35,27 +37,29 @@ def main() -> None:
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
     logging.getLogger().addHandler(logging.NullHandler())  # other libraries' logs
-    logging.getLogger("streamfaces").addHandler(ConsoleHandler())
-    logging.getLogger("streamfaces").setLevel(logging.INFO)
+    log.addHandler(ConsoleHandler())
+    log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
+    set_opencv_variables()
     try:
         sys.exit(cli.main(prog_name="streamfaces", standalone_mode=False))
     except click.ClickException as error:
-        say(_without_passwords(error))
+        eprint(_without_passwords(error))
         sys.exit(error.exit_code)
     except click.Abort:
-        say("Interrupted.")
+        eprint("Interrupted.")
     except StreamfacesError as error:
-        say(f"Error: {error}")
+        eprint(f"Error: {error}")
+        sys.exit(2 if isinstance(error, ArgumentError) else 1)
     except ImportError as error:
         if "cv2" not in (error.name or ""):
             raise
-        say(f"Error: OpenCV does not load ({error}). {SHADOWED_OPENCV}")
+        eprint(f"Error: OpenCV does not load ({error}). {SHADOWED_OPENCV}")
     except MemoryError:
-        say("Error: out of memory. Close other programs, or use smaller pictures or a smaller --memory.")
+        eprint("Error: out of memory. Close other programs, or use smaller pictures or a smaller --memory.")
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        say(f"Error: {error.filename or 'a file'}: {cause}. Check the path, its rights and the free space.")
+        eprint(f"Error: {error.filename or 'a file'}: {cause}. Check the path, its rights and the free space.")
     sys.exit(1)
 
 

@@ -13,11 +13,11 @@ from typing import Any, TextIO
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def say(message: str) -> None:
+def eprint(message: str) -> None:
     _print(message, sys.stderr)
 
 
-def show(line: str) -> None:
+def echo(line: str) -> None:
     _print(line, sys.stdout)
 
 
@@ -32,7 +32,7 @@ def _print(text: str, stream: TextIO) -> None:
 
 class ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        eprint(record.getMessage())
 
 
 class _LogLines(io.TextIOBase):
@@ -40,7 +40,7 @@ class _LogLines(io.TextIOBase):
 
     def write(self, text: str) -> int:
         if text.strip():
-            say(text.strip())
+            eprint(text.strip())
         return len(text)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
+from streamfaces.model.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
 
 type Decorator = Callable[[Any], Any]
 
@@ -59,7 +59,7 @@ class FeatureName(click.ParamType):
     name = "kind"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        from streamfaces.features import check_feature_name
+        from streamfaces.faces.features.choice import check_feature_name
 
         try:
             check_feature_name(value)
@@ -97,7 +97,7 @@ wrong_names_option = click.option(
     show_default=True,
     help="The share of strangers that may get a name. Less means that more known people stay unknown.",
 )
-# These reach a command as keyword arguments that `Recognizer.open` and `rebuild` take as they are.
+# These reach a command as keyword arguments that `Recognizer.open` and `Recognizer.rebuild` take as they are.
 settings_options = together(
     click.option(
         "--features",
@@ -118,4 +118,8 @@ settings_options = together(
         metavar="NAME",
         help=f"The subspace method; {DEFAULT_METHOD} by default. `evaluate --help` lists them.",
     ),
+)
+size_options = together(
+    click.option("--components", type=click.IntRange(1), metavar="K", help="The size of the basis."),
+    click.option("--ica", type=click.IntRange(0), metavar="N", help="Independent components; 0 leaves the stage out."),
 )

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamfaces.cli.console import say
+from streamfaces.cli.console import eprint
 
 if TYPE_CHECKING:
+    from streamfaces.live.results import Result
     from streamfaces.recognizer import Recognizer
     from streamfaces.recording.replay import Replay
-    from streamfaces.results import Result
     from streamfaces.sources import Source
 
 view_option = click.option(
@@ -26,21 +26,21 @@ view_option = click.option(
 @contextmanager
 def watch_in_page(recognizer: Recognizer, source: Source) -> Iterator[Callable[[Result], None]]:
     """Gives the function to call with each result. It holds a file to real time while a browser is there."""
-    from streamfaces.web.pacing import Pacer
-    from streamfaces.web.page import Page
-    from streamfaces.web.teaching import Teaching
+    from streamfaces.live.pacing import Pacer
+    from streamfaces.server.live_page import LivePage
+    from streamfaces.server.page import Page
 
-    feed, pacer = Teaching(recognizer, source.live), Pacer()
-    with Page(feed) as page:
-        say(f"Live page: {page.link}")
+    page_state, pacer = LivePage(recognizer, source.live), Pacer()
+    with Page(page_state) as page:
+        eprint(f"Live page: {page.link}")
         if not source.live:
-            say("The file plays in real time while the page is open; --no-view runs it at full speed.")
+            eprint("The file plays in real time while the page is open; --no-view runs it at full speed.")
 
         def show(result: Result) -> None:
-            first = feed.shot is None
+            first = page_state.snapshot is None
             if not source.live and page.watched:
                 time.sleep(pacer.wait_for(result.time))
-            feed.add(result)
+            page_state.add(result)
             if first:
                 page.start()
                 page.open_in_browser()
@@ -52,12 +52,12 @@ def watch_in_page(recognizer: Recognizer, source: Source) -> Iterator[Callable[[
 
 def replay_in_page(replay: Replay, speed: float | None, start: int, stop: int | None) -> None:
     """Plays the frames from `start` up to `stop`, in real time unless a speed is given, until Ctrl-C."""
-    from streamfaces.web.page import Page
-    from streamfaces.web.playback import Playback
+    from streamfaces.server.page import Page
+    from streamfaces.server.replay_page import ReplayPage
 
-    playback = Playback(replay, speed or 1.0, start, len(replay) if stop is None else min(stop, len(replay)))
+    playback = ReplayPage(replay, speed or 1.0, start, len(replay) if stop is None else min(stop, len(replay)))
     with Page(playback) as page, suppress(KeyboardInterrupt):
-        say(f"Replay page: {page.link}\nCtrl-C ends the replay.")
+        eprint(f"Replay page: {page.link}\nCtrl-C ends the replay.")
         page.start()
         page.open_in_browser()
         playback.run()

@@ -1,13 +1,13 @@
 """The methods of `streamfaces.subspace` as scikit-learn estimators."""
 
-from streamfaces.extras import require
+from streamfaces.system.extras import require
 
 require("sklearn", "sklearn")
 
-from streamfaces.estimators.descendants import KernelPCA, ProbabilisticPCA, RobustPCA  # noqa: E402
 from streamfaces.estimators.embedding import LDA, LPP, GraphEmbedding  # noqa: E402
 from streamfaces.estimators.ica import BartlettICA, MiniBatchFastICA  # noqa: E402
 from streamfaces.estimators.pca import IncrementalPCA  # noqa: E402
+from streamfaces.estimators.pca_variants import KernelPCA, ProbabilisticPCA, RobustPCA  # noqa: E402
 from streamfaces.estimators.selection import VarianceRatioSelector  # noqa: E402
 
 __all__ = [

@@ -1,7 +1,7 @@
 """FastICA in mini-batches, and Bartlett's two architectures for faces."""
 
 import warnings
-from dataclasses import replace
+from copy import replace
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self

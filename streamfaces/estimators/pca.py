@@ -1,6 +1,6 @@
 """scikit-learn's IncrementalPCA on our core."""
 
-from dataclasses import replace
+from copy import replace
 from typing import Any, Self
 
 import numpy as np

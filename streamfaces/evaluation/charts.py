@@ -8,7 +8,7 @@ import numpy as np
 from streamfaces.evaluation.comparison import Record
 from streamfaces.evaluation.figures import encoded, new_figure, plain
 from streamfaces.evaluation.tables import features_title
-from streamfaces.matching.method_names import METHOD_TITLES
+from streamfaces.model.matching.method_names import METHOD_TITLES
 
 PALETTE = "#000000 #0072b2 #56b4e9 #999999 #d55e00 #e69f00 #8c564b #009e73 #8bc34a #cc79a7 #7b3fb5".split()  # noqa: SIM905
 COLOURS = dict(zip(METHOD_TITLES, PALETTE, strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamfaces.extras import require
+from streamfaces.system.extras import require
 
 SVM_PENALTY = 100.0
 # The SVM holds all pairs of training faces, and has a machine for each pair of people.

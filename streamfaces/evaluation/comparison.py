@@ -4,16 +4,19 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.evaluation.faces import Faces
+from streamfaces.evaluation.faces import Described, LabelledFaces
 from streamfaces.evaluation.splits import Fold, Protocol
 from streamfaces.evaluation.trials import Answers, Margins, closed_trial, open_trial
-from streamfaces.threads import single_threaded
+from streamfaces.system.pool import on_threads
+from streamfaces.system.process_settings import single_threaded
+from streamfaces.system.progress import Progress
 
 type Record = dict[str, Any]  # as it goes into the JSON file
 
@@ -23,13 +26,13 @@ DEVIATIONS = 1.96  # for 95% intervals
 STRANGER_SHARES = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
-def trial_count(faces: Faces, protocol: Protocol) -> int:
+def trial_count(faces: LabelledFaces, protocol: Protocol) -> int:
     coarse = 0 if protocol.coarse is protocol.folds else len(protocol.coarse)
     return len(faces.features) * (len(protocol.folds) + coarse + 2)
 
 
 def compare(
-    faces: Faces,
+    faces: LabelledFaces,
     protocol: Protocol,
     methods: Sequence[str],
     classifiers: Sequence[str],
@@ -40,48 +43,19 @@ def compare(
             f"{faces.source}: the split ({protocol.title}) leaves no face to test. "
             "Train on fewer, or add pictures that are no duplicates."
         )
-    start, labels, one_run = time.perf_counter(), faces.labels, protocol.coarse is protocol.folds
-    largest = max(kind.rows.size for kind in faces.features.values())
-    pool = ThreadPoolExecutor(max(min(os.cpu_count() or 1, MOST_THREADS, VALUES_IN_FLIGHT // largest), 1))
-    results, skipped = list[Record](), list[Record]()
-
-    def each(trial: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
-        futures = [pool.submit(trial, *given) for given in arguments]
-        for future in futures:
-            future.add_done_callback(lambda _: progress(1))
-        return futures
-
-    with single_threaded():
-        try:
-            for features, kind in faces.features.items():
-                runs = (
-                    each(
-                        closed_trial, [(kind, labels, fold, methods, classifiers, one_run) for fold in protocol.folds]
-                    ),
-                    each(
-                        closed_trial,
-                        [(kind, labels, fold, methods, (), True) for fold in protocol.coarse if not one_run],
-                    ),
-                    each(
-                        open_trial, [(kind, labels, faces.groups, protocol.enrolment, methods, half) for half in (0, 1)]
-                    ),
-                )
-                closed, coarse, opened = ([future.result() for future in futures] for futures in runs)
-                for method in methods:
-                    name = {"features": features, "method": method}
-                    answers = [outcomes[method] for outcomes in closed]
-                    if lacks := [answer for answer in answers if isinstance(answer, str)]:
-                        skipped.append(name | {"needs": lacks[0]})
-                        continue
-                    swept = [outcomes[method] for outcomes in coarse or closed]
-                    results.append(
-                        name
-                        | _closed(faces, protocol.folds, answers, classifiers)
-                        | {"accuracy_by_components": _by_components(protocol.coarse, swept)}
-                        | {"open_set": _opened([outcomes[method] for outcomes in opened if method in outcomes])}
-                    )
-        finally:
-            pool.shutdown(cancel_futures=True)
+    start, results, skipped = time.perf_counter(), list[Record](), list[Record]()
+    for features, kind in faces.features.items():
+        closed, swept, opened = _trials(faces, kind, protocol, methods, classifiers, progress)
+        for method in methods:
+            name = {"features": features, "method": method}
+            answers = [outcomes[method] for outcomes in closed]
+            if lacks := [answer for answer in answers if isinstance(answer, str)]:
+                skipped.append(name | {"needs": lacks[0]})
+                continue
+            by_components = _by_components(protocol.coarse, [outcomes[method] for outcomes in swept])
+            open_set = _opened([outcomes[method] for outcomes in opened if method in outcomes])
+            closed_set = _closed(faces, protocol.folds, answers, classifiers)
+            results.append(name | closed_set | {"accuracy_by_components": by_components, "open_set": open_set})
     if not results:
         raise StreamfacesError(
             f"{faces.source}: {skipped[0]['method']} needs {skipped[0]['needs']} in every fold. "
@@ -89,7 +63,7 @@ def compare(
         )
     return {
         "source": faces.source,
-        "faces": len(labels),
+        "faces": len(faces.labels),
         "people": len(faces.names),
         "protocol": protocol.title,
         "folds": len(protocol.folds),
@@ -102,6 +76,34 @@ def compare(
     }
 
 
+def _trials(
+    faces: LabelledFaces,
+    kind: Described,
+    protocol: Protocol,
+    methods: Sequence[str],
+    classifiers: Sequence[str],
+    progress: Progress,
+) -> tuple[list[Any], list[Any], list[Any]]:
+    """The outcomes of the folds, of the folds that sweep the number of components, and of the two with strangers."""
+    labels, sweep_with_folds = faces.labels, protocol.coarse is protocol.folds
+    closed = [
+        partial(closed_trial, kind, labels, fold, methods, classifiers, sweep_with_folds) for fold in protocol.folds
+    ]
+    sweeps = [
+        partial(closed_trial, kind, labels, fold, methods, (), True) for fold in protocol.coarse if not sweep_with_folds
+    ]
+    opened = [partial(open_trial, kind, labels, faces.groups, protocol.enrolment, methods, half) for half in (0, 1)]
+    tasks: list[Callable[[], Any]] = [*closed, *sweeps, *opened]
+    threads = max(min(os.process_cpu_count() or 1, MOST_THREADS, VALUES_IN_FLIGHT // kind.rows.size), 1)
+    outcomes = []
+    with single_threaded(), closing(on_threads(tasks, threads)) as finished:
+        for outcome in finished:
+            outcomes.append(outcome)
+            progress(1)
+    of_folds, of_sweeps = outcomes[: len(closed)], outcomes[len(closed) : -len(opened)]
+    return of_folds, of_sweeps or of_folds, outcomes[-len(opened) :]
+
+
 def interval(right: int, count: int) -> tuple[float, float]:
     """Wilson's interval for a share."""
     middle = (right + DEVIATIONS**2 / 2) / (count + DEVIATIONS**2)
@@ -109,7 +111,7 @@ def interval(right: int, count: int) -> tuple[float, float]:
     return max(middle - half, 0.0), min(middle + half, 1.0)
 
 
-def _closed(faces: Faces, folds: list[Fold], answers: list[Answers], classifiers: Sequence[str]) -> Record:
+def _closed(faces: LabelledFaces, folds: list[Fold], answers: list[Answers], classifiers: Sequence[str]) -> Record:
     tested = np.concatenate([fold.test for fold in folds])
     scored = {}
     for classifier in classifiers:

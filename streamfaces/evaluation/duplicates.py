@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from streamfaces.features.base import grey
-from streamfaces.matching.metric import unit
+from streamfaces.faces.crops import grey
+from streamfaces.model.matching.metric import unit
 
 SIDE = 32
 SAME_PHOTO = 0.9995  # correlation of two fingerprints

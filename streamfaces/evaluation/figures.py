@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from streamfaces.extras import require
+from streamfaces.system.extras import require
 
 DOTS_PER_INCH = 130
 

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.base import log
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.datasets.source import DatasetSource
-from streamfaces.sources.files import printable
-from streamfaces.sources.opener import is_hdf5, split_dataset
+from streamfaces.sources.opening import split_dataset
 from streamfaces.sources.pictures import FolderSource
+from streamfaces.system.files import printable
+from streamfaces.system.hdf5 import is_hdf5
+from streamfaces.system.log import log
 
 MAX_FACES = 20_000  # every test face is compared with every training face
 TRAINING_FOLDERS = {"train", "training"}

@@ -6,9 +6,9 @@ from html import escape
 
 from streamfaces.evaluation import charts
 from streamfaces.evaluation.comparison import Record
-from streamfaces.evaluation.faces import Faces
+from streamfaces.evaluation.faces import LabelledFaces
 from streamfaces.evaluation.tables import headline, skipped_lines, table_of
-from streamfaces.matching.method_names import METHOD_TITLES
+from streamfaces.model.matching.method_names import METHOD_TITLES
 
 SHOWN_CONFUSIONS = 24
 SHOWN_LINES = 200
@@ -27,7 +27,7 @@ figure img:last-of-type { outline: 2px solid #d55e00; outline-offset: -2px } sma
 """
 
 
-def html_report(comparison: Record, faces: Faces) -> str:
+def html_report(comparison: Record, faces: LabelledFaces) -> str:
     source = escape(comparison["source"])
     methods = dict.fromkeys(result["method"] for result in comparison["results"])
     glossary = "".join(f"<dt>{method}<dd>{METHOD_TITLES[method]}" for method in methods)
@@ -77,7 +77,7 @@ def _chart(comparison: Record, panel: charts.Panel, text: str) -> str:
     return f'<img class="chart" alt="{text}" src="{_address(charts.chart(comparison, panel), "png")}">'
 
 
-def _confusions(comparison: Record, faces: Faces) -> str:
+def _confusions(comparison: Record, faces: LabelledFaces) -> str:
     """The faces that the most runs get wrong, each with the name it gets most often."""
     runs = [(result, scored) for result in comparison["results"] for scored in result["classifiers"].values()]
     wrong: dict[str, Counter[str]] = {}
@@ -104,7 +104,7 @@ def _confusions(comparison: Record, faces: Faces) -> str:
     )
 
 
-def _closest(faces: Faces, face: int, person: int) -> int:
+def _closest(faces: LabelledFaces, face: int, person: int) -> int:
     rows = next(iter(faces.features.values())).rows
     (others,) = ((faces.labels == person) & (faces.groups != faces.groups[face])).nonzero()
     return int(others[((rows[others] - rows[face]) ** 2).sum(axis=1).argmin()])

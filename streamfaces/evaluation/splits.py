@@ -26,7 +26,7 @@ MANY_FOLDS = 10
 
 
 def k_fold(labels: np.ndarray, groups: np.ndarray, count: int, seed: int = 0) -> Protocol:
-    return _cross_validation(f"{count}-fold", _dealt(labels, groups, count, seed), labels, groups, seed)
+    return _cross_validation(f"{count}-fold", _stratified_folds(labels, groups, count, seed), labels, groups, seed)
 
 
 def leave_one_out(labels: np.ndarray, groups: np.ndarray, seed: int = 0) -> Protocol:
@@ -49,25 +49,25 @@ def fixed(title: str, labels: np.ndarray, groups: np.ndarray, training: np.ndarr
 
 
 def _cross_validation(title: str, folds: list[Fold], labels: np.ndarray, groups: np.ndarray, seed: int) -> Protocol:
-    coarse = folds if len(folds) <= MANY_FOLDS else _dealt(labels, groups, COARSE_FOLDS, seed)
-    return Protocol(title, folds, coarse, _fold(labels, _hands(labels, groups, 2, seed) == 1))
+    coarse = folds if len(folds) <= MANY_FOLDS else _stratified_folds(labels, groups, COARSE_FOLDS, seed)
+    return Protocol(title, folds, coarse, _fold(labels, _fold_ids(labels, groups, 2, seed) == 1))
 
 
-def _dealt(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> list[Fold]:
-    return _folds(labels, _hands(labels, groups, count, seed))
+def _stratified_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> list[Fold]:
+    return _folds(labels, _fold_ids(labels, groups, count, seed))
 
 
-def _hands(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Deals each person's shuffled pictures out in turn, so that every hand holds everybody alike."""
+def _fold_ids(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Deals each person's shuffled pictures out in turn, so that every fold holds everybody alike."""
     firsts = np.random.default_rng(seed).permutation(np.unique(groups))
     firsts = firsts[np.argsort(labels[firsts], kind="stable")]
-    hands = np.empty(len(labels), np.intp)
-    hands[firsts] = np.arange(len(firsts)) % count
-    return hands[groups]
+    fold_ids = np.empty(len(labels), np.intp)
+    fold_ids[firsts] = np.arange(len(firsts)) % count
+    return fold_ids[groups]
 
 
-def _folds(labels: np.ndarray, hands: np.ndarray) -> list[Fold]:
-    folds = (_fold(labels, hands == hand) for hand in np.unique(hands))
+def _folds(labels: np.ndarray, fold_ids: np.ndarray) -> list[Fold]:
+    folds = (_fold(labels, fold_ids == fold) for fold in np.unique(fold_ids))
     return [fold for fold in folds if len(fold.test)]
 
 

@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamfaces.basis import Basis
 from streamfaces.evaluation.classifiers import CLASSIFIERS, nearest_neighbour
 from streamfaces.evaluation.faces import Described
 from streamfaces.evaluation.splits import Fold
-from streamfaces.matching.matcher import Matcher, summary_of
-from streamfaces.matching.method_names import DEFAULT_METHOD
-from streamfaces.matching.methods import METHODS, Method, Training
-from streamfaces.matching.metric import unit
-from streamfaces.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.model.basis import Basis
+from streamfaces.model.matching.matcher import Matcher, summary_of
+from streamfaces.model.matching.method_names import DEFAULT_METHOD
+from streamfaces.model.matching.methods import METHODS, Method, Training
+from streamfaces.model.matching.metric import unit
+from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.model.training import metric_for
 from streamfaces.subspace.batch import fit_pca
 
 COMPONENT_COUNTS = (2, 5, 10, 20, 40, 80, 160, 320)
@@ -84,19 +86,17 @@ def open_trial(
         return {}
     training = _training(kind, labels, train, methods)
     people, counts = np.unique(training.labels, return_counts=True)
-    features, outcomes = kind.settings.features, {}
-    untaught = features.neural and len(train) < features.load().least_faces
+    rows = [training.rows[training.labels == person] for person in people]
+    asked, outcomes = kind.rows[np.concatenate([probes, strangers])], {}
     for name in methods:
         if _lack(METHODS[name], training):
             continue
-        metric = METHODS[name].network_metric(training) if untaught else METHODS[name].metric(training)
-        enrolled = metric.embed(training.rows)
-        summaries = [summary_of(enrolled[training.labels == person]) for person in people]
-        templates, agreements = (np.array(part) for part in zip(*summaries, strict=True))
-        matcher = Matcher(metric, tuple(map(str, people)), templates, agreements, counts, 0)
-        scores = metric.embed(kind.rows[np.concatenate([probes, strangers])]) @ matcher.unit_templates.T
-        best = scores.argmax(axis=1)
-        margins = scores.max(axis=1) - matcher.thresholds(DEFAULT_WRONG_NAMES)[best]
+        settings = replace(kind.settings, method=name)
+        metric = metric_for(settings, training.basis, counts.tolist(), lambda person, count: rows[person][:count])
+        summaries = (summary_of(metric.embed(own)) for own in rows)
+        sample_counts = dict(zip(map(str, people), counts.tolist(), strict=True))
+        matcher = Matcher.of(metric, kind.rows.shape[1], sample_counts, summaries)
+        best, margins = matcher.margins(metric.embed(asked), DEFAULT_WRONG_NAMES)
         right = people[best[: len(probes)]] == labels[probes]
         outcomes[name] = Margins(np.where(right, margins[: len(probes)], -np.inf), margins[len(probes) :])
     return outcomes
@@ -112,7 +112,7 @@ def _training(kind: Described, labels: np.ndarray, faces: np.ndarray, methods: S
 
 
 def _lack(method: Method, training: Training) -> str | None:
-    need = method.need(training.counts)
+    need = method.requirement(training.counts)
     return need.what if need else None if training.space.rank else "two different training faces"
 
 

@@ -3,17 +3,15 @@
 import os
 from dataclasses import dataclass
 
-from streamfaces.model import Settings
+import numpy as np
+
+from streamfaces.model.settings import Settings
 
 DEFAULT_MEMORY = 400 * 10**6
 BLOCK_ROWS = (128, 8192)
-BLOCKS_PER_PIECE = 4
+BLOCKS_PER_PARTITION = 4
 WORKING_BYTES = 76 * 2**20
 SAMPLE_BYTES = 32 * 2**20
-
-
-def row_type(settings: Settings) -> str:
-    return "uint8" if settings.features.name == "pixels" else "float32"
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Budget:
     @classmethod
     def of(cls, memory: int, settings: Settings) -> Budget:
         width = settings.features.load().width
-        row = width * (1 if row_type(settings) == "uint8" else 4)
+        row = width * np.dtype(settings.features.kind.row_type).itemsize
         block = min(max(memory // 12 // row // BLOCK_ROWS[0], 1) * BLOCK_ROWS[0], BLOCK_ROWS[1])
         # A thread holds its block, pictures and other working space, and several copies of the basis.
         thread = block * row + WORKING_BYTES + 40 * settings.components * width
@@ -34,9 +32,9 @@ class Budget:
         return cls(block, max(1, min(cores, memory // thread)), max(sample, 4 * settings.ica))
 
     @property
-    def piece(self) -> int:
+    def partition(self) -> int:
         """The rows that a thread or worker takes at a time."""
-        return BLOCKS_PER_PIECE * self.block
+        return BLOCKS_PER_PARTITION * self.block
 
 
 def reading_share(memory: int) -> int:

@@ -1,4 +1,4 @@
-"""Running a fit's pieces on Dask, and merging their summaries in a tree."""
+"""Running a fit's partitions on Dask, and merging their partial fits in a tree."""
 
 import logging
 import tempfile
@@ -11,10 +11,10 @@ from operator import call
 from typing import Any
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.extras import require
-from streamfaces.fitting.runners import Runner
-from streamfaces.sources.base import log
 from streamfaces.sources.urls import without_secrets
+from streamfaces.system.extras import require
+from streamfaces.system.log import log
+from streamfaces.system.pool import Runner
 
 LEAVES = 8  # of one tree. Its root comes back, so that a checkpoint can be written.
 CONNECT_SECONDS = 10

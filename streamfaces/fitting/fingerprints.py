@@ -1,4 +1,4 @@
-"""Short marks by which an input is known again. They give away no path, since a path may hold a name."""
+"""Short digests by which an input is known again. They give away no path, since a path may hold a name."""
 
 import hashlib
 import json
@@ -10,28 +10,27 @@ from pathlib import Path
 
 import numpy as np
 
+from streamfaces.model.manifest import DIGEST_DIGITS
 from streamfaces.sources.datasets.reader import Block
-from streamfaces.sources.files import open_file
-
-DIGITS = 16
+from streamfaces.system.files import open_file
 
 
-def mark(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:DIGITS]
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:DIGEST_DIGITS]
 
 
-def place_of(path: Path, dataset: str = "") -> str:
-    return mark([os.path.realpath(path), dataset])
+def path_id_of(path: Path, dataset: str = "") -> str:
+    return digest_of([os.path.realpath(path), dataset])
 
 
-def content_of(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_DIGITS]
 
 
-def stamp_of(paths: Iterable[Path]) -> str:
+def stat_id_of(paths: Iterable[Path]) -> str:
     """Stays the same while nobody writes to these files, which saves reading them."""
-    return mark([(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, paths)])
+    return digest_of([(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, paths)])
 
 
 def checksum_of(block: Block) -> int:

@@ -2,38 +2,42 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from streamfaces.basis import Basis
-from streamfaces.creation import framed_for
-from streamfaces.errors import SourceError, StorageError
+import numpy as np
+
+from streamfaces.errors import SourceError
 from streamfaces.fitting.budget import DEFAULT_MEMORY, Budget
-from streamfaces.fitting.checkpoint import State, load_checkpoint, remove_checkpoint
-from streamfaces.fitting.faces import Tally
-from streamfaces.fitting.fingerprints import mark
-from streamfaces.fitting.inputs import DatasetInput, Input, open_inputs, prepare
-from streamfaces.fitting.install import Fitted, install
+from streamfaces.fitting.checkpoint import starting_point
+from streamfaces.fitting.fingerprints import digest_of
+from streamfaces.fitting.inputs import DatasetInput, Input, open_inputs, prepared
+from streamfaces.fitting.install import FitResult, with_fit
 from streamfaces.fitting.labels import Labels
-from streamfaces.fitting.ledger import Ledger, Plan
-from streamfaces.fitting.passes import Learner
-from streamfaces.fitting.runners import Runner
-from streamfaces.fitting.stages import Stage, unseen
-from streamfaces.keeper import Keeper
-from streamfaces.sources.base import log
-from streamfaces.storage.atomic import remove_drafts
-from streamfaces.storage.locks import Lock
-from streamfaces.storage.model_file import checkpoint_of
+from streamfaces.fitting.partial_fit import PartialFit
+from streamfaces.fitting.passes import PassRunner
+from streamfaces.fitting.plan import Plan, plan_for
+from streamfaces.fitting.rows import Counts
+from streamfaces.model.creation import framed_for
+from streamfaces.model.gallery import Person
+from streamfaces.model.manifest import FitManifest
+from streamfaces.model.model import Model
+from streamfaces.model.settings import Settings
+from streamfaces.model.storage.file import checkpoint_of, fit_lock, remove_checkpoint
+from streamfaces.model.store import ModelStore
 from streamfaces.subspace.pca import with_spares
-from streamfaces.subspace.reservoir import Reservoir
-from streamfaces.threads import single_threaded
+from streamfaces.system.atomic import remove_drafts
+from streamfaces.system.pool import Runner
+from streamfaces.system.process_settings import single_threaded
+from streamfaces.system.progress import Stage, silent_stage
 
 
 @dataclass(frozen=True)
-class Options:
+class FitOptions:
     cropped: bool | None = None
     follow_links: bool = False
-    labels: str | None = None
+    labels: str | None = None  # the dataset that names each row's person
     resume: bool = False
     memory: int = DEFAULT_MEMORY
     passes: int = 1
@@ -41,76 +45,116 @@ class Options:
 
 @dataclass(frozen=True)
 class Outcome:
-    tally: Tally
+    counts: Counts
     enrolled: int
 
 
 def fit(
-    keeper: Keeper,
+    store: ModelStore,
     sources: Sequence[str | Path],
-    options: Options,
+    options: FitOptions,
     *,
     cluster: AbstractContextManager[Runner] | None = None,
-    stage: Stage = unseen,
+    stage: Stage = silent_stage,
 ) -> Outcome:
-    """Continues the keeper's model with whatever is new in the sources, and saves it."""
-    assert keeper.file
-    checkpoint, model = checkpoint_of(keeper.file.path), keeper.model
-    with Lock(keeper.file.path, "fit.lock", 0, "being fitted").held(), single_threaded():
+    """Continues the store's model with whatever is new in the sources, and saves it.
+
+    Args:
+        store: The model, which must have a file.
+        sources: Datasets, folders, pictures and clips.
+        options: As those of the command.
+        cluster: Where to do the work; by default on this machine's threads.
+        stage: Hears of the progress.
+    """
+    assert store.file
+    with fit_lock(store.file.path).held(), single_threaded():
+        run = _Run(store.model, checkpoint_of(store.file.path), sources, options)
+        run.plan.tell()
+        if not run.plan.pending and not run.labels:
+            return Outcome(Counts(), 0)
+        learned = run.learn(cluster, stage)
+        try:
+            people = run.labelled_people(stage)
+            result = FitResult(run.model, learned, run.sample(), run.plan.anew, run.manifest_after(learned), people)
+            store.commit(lambda model: with_fit(model, result, stage))
+        except BaseException:
+            run.keep_progress()
+            raise
+        if run.plan.pending:
+            remove_checkpoint(run.checkpoint)
+    return Outcome(learned.counts, len(people))
+
+
+class _Run:
+    """One call of `fit`. Making it checks the inputs, the labels and the checkpoint, before any long work."""
+
+    def __init__(self, model: Model, checkpoint: Path, sources: Sequence[str | Path], options: FitOptions) -> None:
         remove_drafts(checkpoint)
         inputs = open_inputs(sources, options.follow_links, options.memory)
         if model.blank:
-            model = framed_for(model, next(filter(None, (one.ready_cut(options.cropped) for one in inputs)), []))
-        settings = model.settings
-        plan, anew = _plan(inputs, model.basis, options.passes)
-        labels = _labels(inputs, plan, options.labels)
-        budget, rank = Budget.of(options.memory, settings), with_spares(settings.components, options.passes)
+            samples = (source.survey(options.cropped).ready_cut for source in inputs)
+            model = framed_for(model, next(filter(None, samples), []))
+        self.model, self.checkpoint, self._options = model, checkpoint, options
+        self.plan = plan_for(inputs, model.basis, options.passes)
+        self.labels = _labels(inputs, self.plan, options.labels)
+        self._id = _run_id(self.plan, model.settings, options)
+
+        budget = Budget.of(options.memory, model.settings)
+        last_run = model.basis.manifest.last_run if model.basis.manifest else ""
+        state = starting_point(checkpoint, self._id, last_run, self.plan, budget, options.resume)
+        self._pending = prepared(self.plan.pending, model.settings, options.cropped)
+        rank = with_spares(model.settings.components, options.passes)
+        self._passes = PassRunner(self._pending, rank, budget, state, checkpoint)
+
+    def learn(self, cluster: AbstractContextManager[Runner] | None, stage: Stage) -> PartialFit:
+        state, passes = self._passes.state, self._options.passes
+        if not self._pending:
+            return state.current
+        length = sum(source.length - source.start for source in self._pending)
+        unit = "pictures" if any(source.searched for source in self._pending) else "faces"
+        done = state.passes * length + state.current.counts.read
+        with cluster or nullcontext() as runner, stage(passes * length, unit, done) as progress:
+            learned = self._passes.run(passes, runner, progress)
+        # A folder that was fitted before may have gained nothing but a damaged file, which is no failure.
+        only_damaged_news = learned.counts.skipped == learned.counts.read and self.plan.manifest.faces
+        if not learned.space and not only_damaged_news:
+            remove_checkpoint(self.checkpoint)
+            raise _no_faces(self._pending, learned.counts)
+        return learned
+
+    def labelled_people(self, stage: Stage) -> list[Person]:
+        if not self.labels:
+            return []
+        with stage(self.labels.wanted, "samples", 0) as progress:
+            return self.labels.people(self.model.extractor(self._options.cropped), progress)
+
+    def sample(self) -> np.ndarray:
+        return self._passes.state.reservoir.sample()
+
+    def manifest_after(self, learned: PartialFit) -> FitManifest:
+        manifest = self.plan.entered(learned.counts, self._options.labels)
+        if not learned.space:
+            return manifest
+        passes = 1 if self.plan.manifest.faces else self._options.passes
+        return replace(manifest, last_run=self._id, passes=passes)
+
+    def keep_progress(self) -> None:
+        self._passes.keep()
+
+
+def _run_id(plan: Plan, settings: Settings, options: FitOptions) -> str:
+    """What a checkpoint must have been made with. It is stored, so its parts are spelled out."""
+    features = settings.features
+    described = {
+        "features": {"name": features.name, "scaling": features.scaling, "sha256": features.sha256},
+        "detector": settings.detector,
+        "components": settings.components,
+        "ica": settings.ica,
+        "method": settings.method,
         # A new model's exact framing comes from a sample, which changes when a damaged file is restored.
-        run = mark(
-            [plan.identity, asdict(settings) | {"framing": bool(settings.framing)}, options.cropped, options.passes]
-        )
-        state = _state(checkpoint, run, Ledger.of(model.basis).last_run, plan, budget, options.resume)
-        plan.tell()
-        if not plan.pending and not labels:
-            return Outcome(Tally(), 0)
-        prepare(plan.pending, settings, options.cropped)
-        learner, learned = Learner(plan.pending, rank, budget, state, checkpoint), state.current
-        if plan.pending:
-            length = sum(source.length - source.start for source in plan.pending)
-            unit = "pictures" if any(source.searched for source in plan.pending) else "faces"
-            done = state.passes * length + state.current.tally.read
-            with cluster or nullcontext() as runner, stage(options.passes * length, unit, done) as progress:
-                learned = learner.run(options.passes, runner, progress)
-            if not learned.space and not (learned.tally.skipped == learned.tally.read and plan.ledger.faces):
-                remove_checkpoint(checkpoint)
-                raise _no_faces(plan.pending, learned.tally)
-        try:
-            people = []
-            if labels:
-                with stage(labels.wanted, "samples", 0) as progress:
-                    people = labels.people(model, options.cropped, progress)
-            ledger = plan.entered(learned.tally, options.labels)
-            if learned.space:
-                ledger = replace(ledger, last_run=run, passes=1 if plan.ledger.faces else options.passes)
-            install(keeper, Fitted(settings, learned, state.reservoir.sample(), anew, ledger, people), stage)
-        except BaseException:
-            learner.keep()
-            raise
-        if plan.pending:
-            remove_checkpoint(checkpoint)
-    return Outcome(learned.tally, len(people))
-
-
-def _plan(inputs: list[Input], basis: Basis, passes: int) -> tuple[Plan, bool]:
-    """Also whether the basis is learned anew, which further passes do if they can reach all that it knows."""
-    ledger = Ledger.of(basis)
-    plan = Plan(inputs, ledger)
-    if passes == 1 or not basis.space.weight or (not plan.pending and passes <= ledger.passes):
-        return plan, False
-    if plan.names_all_earlier_inputs and ledger.faces == basis.space.weight:
-        return Plan(inputs, Ledger()), True
-    log.info("The model knows other faces too, so further passes refine only what the new inputs add.")
-    return plan, False
+        "framing": bool(settings.framing),
+    }
+    return digest_of([plan.identity, described, options.cropped, options.passes])
 
 
 def _labels(inputs: list[Input], plan: Plan, dataset: str | None) -> Labels | None:
@@ -126,36 +170,8 @@ def _labels(inputs: list[Input], plan: Plan, dataset: str | None) -> Labels | No
     return Labels(wanted, dataset) if wanted else None
 
 
-def _state(checkpoint: Path, run: str, last_run: str, plan: Plan, budget: Budget, resume: bool) -> State:
-    stamps = {place: source.stamp for place, source in plan.datasets.items()}
-    state = load_checkpoint(checkpoint) if checkpoint.exists() else None
-    if state and state.run == last_run:  # killed between saving the model and clearing up
-        remove_checkpoint(checkpoint)
-        state = None
-    if state is None or not plan.pending:
-        return State(run, stamps, Reservoir(budget.sample))
-    if state.run != run:
-        raise StorageError(
-            f"{checkpoint} holds an unfinished fit with other options, or other or changed inputs. "
-            "Repeat that command with --resume, or delete the checkpoint."
-        )
-    if not resume:
-        raise StorageError(f"{checkpoint} holds this fit, unfinished. Add --resume, or delete it to begin again.")
-    (last, row), tally = (read := state.learned or state.current).position, read.tally
-    for number, source in enumerate(plan.pending[: last + 1]):
-        if isinstance(source, DatasetInput) and source.stamp != state.stamps[source.place]:
-            checksum = source.checksum(source.start, row if number == last else source.length)
-            if checksum != tally.checksums.get(source.place, 0):
-                raise SourceError(
-                    f"{source.name} has changed in rows that the unfinished fit has learned. "
-                    f"Restore the file, or delete {checkpoint} to begin again."
-                )
-    log.info("Resuming in pass %d, after %s faces.", state.passes + 1, f"{state.current.tally.faces:,}")
-    return replace(state, stamps=stamps)
-
-
-def _no_faces(inputs: list[Input], tally: Tally) -> SourceError:
+def _no_faces(inputs: list[Input], counts: Counts) -> SourceError:
     cause = "If each picture is one cut-out face, pass --cropped."
-    if tally.skipped == tally.read:
+    if counts.skipped == counts.read:
         cause = "All its pictures are unreadable or not finite. Check the program that made them."
     return SourceError(f"{inputs[0].name}: no usable face, so the model is unchanged. {cause}")

@@ -1,75 +1,100 @@
-"""Datasets, picture files and clips, each cut into pieces that any thread or worker can read."""
+"""Datasets, picture files and clips, each cut into partitions that any thread or worker can read."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from copy import copy, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 
-from streamfaces.detection.cutting import CROPPING_NOTICES, is_cropped
 from streamfaces.errors import SourceError
+from streamfaces.faces.alignment import FRAMING_SAMPLE, is_cropped
+from streamfaces.faces.extractor import CroppingNotice
 from streamfaces.fitting.budget import Budget, reading_share
-from streamfaces.fitting.faces import Cutter, Faces, Tally
-from streamfaces.fitting.fingerprints import checksum_of, place_of, stamp_of
-from streamfaces.fitting.runners import on_threads
-from streamfaces.model import Settings
-from streamfaces.sources import Source, open_source
-from streamfaces.sources.base import log
+from streamfaces.fitting.fingerprints import checksum_of, path_id_of, stat_id_of
+from streamfaces.fitting.rows import Counts, FaceRows, RowMaker
+from streamfaces.model.settings import Settings
+from streamfaces.opener import open_source
+from streamfaces.sources import Source
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.datasets.source import DatasetSource
-from streamfaces.sources.opener import split_dataset
+from streamfaces.sources.opening import split_dataset
 from streamfaces.sources.pictures import FolderSource, PictureSource, read_picture
+from streamfaces.system.log import log
+from streamfaces.system.pool import on_threads
 
 EACH_ALIGNED_UP_TO = 3000  # pictures of one input
-SAMPLE_PICTURES = 32
 SAMPLE_SIDE = 256
 BATCH = 256  # rows turned into features at a time
 READ_ROWS = 512
 READ_BYTES = 4 * 2**20  # of pictures; larger reads leave holes that the allocator does not give back
-SLOW_PIECE = 512  # pictures in a piece that need detection or a network
+SLOW_PARTITION = 512  # pictures in a partition that need detection or a network
 
 
 @dataclass(frozen=True)
-class Piece:
+class Partition:
     stop: int  # the row, frame or file that follows it
-    faces: Callable[[], Iterable[Faces]]
+    faces: Callable[[], Iterable[FaceRows]]
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What a sample of an input's pictures shows."""
+
+    ready_cut: list[np.ndarray]  # those that count as cut-out faces
+    searched: bool  # whether there are others, in which faces must be found
 
 
 class Input(ABC):
+    """It never changes: `from_row`, `only` and `prepared` give copies. Only a prepared one has partitions."""
+
     name: str
     length: int  # of a clip, an estimate
     start = 0  # what comes before was learned earlier
-    cutter: Cutter
+    row_maker: RowMaker
     searched = False  # whether faces must be found in it
-    _all_searched = False  # saves decoding a sample of large photos twice
+    _has_no_crops = False  # remembered, which saves decoding a sample of large photos twice
 
     @abstractmethod
     def sample(self) -> Iterator[np.ndarray]:
         """A few pictures, the same ones every time."""
 
     @abstractmethod
-    def pieces(self, start: int, budget: Budget) -> Iterator[Piece]: ...
+    def partitions(self, start: int, budget: Budget) -> Iterator[Partition]: ...
 
-    def ready_cut(self, cropped: bool | None) -> list[np.ndarray]:
-        """Those of the sample that count as cut-out faces."""
-        if cropped is False or self._all_searched:
-            self.searched = True
-            return []
+    def survey(self, cropped: bool | None) -> Survey:
+        if cropped is False or self._has_no_crops:
+            return Survey([], searched=True)
         kept = [_reduced(picture) if is_cropped(picture, cropped) else None for picture in self.sample()]
-        self.searched = any(picture is None for picture in kept)
-        self._all_searched = self.searched and all(picture is None for picture in kept)
-        return [picture for picture in kept if picture is not None]
+        ready_cut = [picture for picture in kept if picture is not None]
+        self._has_no_crops = bool(kept) and not ready_cut
+        return Survey(ready_cut, searched=len(ready_cut) < len(kept))
+
+    def prepared(self, survey: Survey, settings: Settings, cropped: bool | None) -> Self:
+        sample = survey.ready_cut if self.length > EACH_ALIGNED_UP_TO else []
+        return self._copy_with(row_maker=RowMaker.suited_to(sample, settings, cropped), searched=survey.searched)
+
+    @property
+    def slow(self) -> bool:
+        """Whether each picture needs a detector or a network."""
+        return self.searched or not self.row_maker.settings.features.kind.reads_window
+
+    def _copy_with(self, **changes: object) -> Self:
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def _ranges(self, start: int, budget: Budget, chunk: int = 1) -> Iterator[tuple[int, int]]:
-        size = budget.piece
-        if self.searched or self.cutter.settings.features.neural:
-            size = min(size, SLOW_PIECE)
+        size = budget.partition
+        if self.slow:
+            size = min(size, SLOW_PARTITION)
         if chunk <= 4 * size:
             size = max(round(size / chunk), 1) * chunk
         for first in range(start - start % size, self.length if start < self.length else 0, size):
@@ -86,20 +111,23 @@ class DatasetInput(Input):
     def __init__(self, reader: DatasetReader) -> None:
         with reader:
             self.reader, self.name, self.length = reader, reader.name, len(reader)
-            self.place, self.stamp = place_of(reader.path, reader.dataset), stamp_of(reader.files)
+            self.path_id, self.stat_id = path_id_of(reader.path, reader.dataset), stat_id_of(reader.files)
             self.first_rows = checksum_of(reader.read(0, 4))
         self._checksums: dict[tuple[int, int], int] = {}
 
+    def from_row(self, start: int) -> Self:
+        return self._copy_with(start=start)
+
     def sample(self) -> Iterator[np.ndarray]:
         with self.reader.reopened() as reader:
-            for block in reader.sample(SAMPLE_PICTURES):
+            for block in reader.sample(FRAMING_SAMPLE):
                 yield from block.usable_pictures()
 
-    def pieces(self, start: int, budget: Budget) -> Iterator[Piece]:
+    def partitions(self, start: int, budget: Budget) -> Iterator[Partition]:
         wanted = min(READ_ROWS, budget.block, READ_BYTES // math.prod(self.reader.picture_shape))
         rows = self.reader.block_rows(max(wanted, self.reader.chunk_rows))
         for first, stop in self._ranges(start, budget, self.reader.chunk_rows):
-            yield Piece(stop, partial(_dataset_faces, self.reader, self.place, self.cutter, first, stop, rows))
+            yield Partition(stop, partial(_dataset_faces, self.reader, self.path_id, self.row_maker, first, stop, rows))
 
     def checksum(self, start: int, stop: int) -> int:
         if (start, stop) not in self._checksums:
@@ -109,14 +137,16 @@ class DatasetInput(Input):
 
 
 def _dataset_faces(
-    closed: DatasetReader, place: str, cutter: Cutter, start: int, stop: int, rows: int
-) -> Iterator[Faces]:
+    closed: DatasetReader, path_id: str, row_maker: RowMaker, start: int, stop: int, rows: int
+) -> Iterator[FaceRows]:
     with closed.reopened() as reader, closing(reader.blocks(start, stop, rows=rows)) as blocks:
         for block in blocks:
             pictures, numbers = block.usable_pictures(), block.rows
             for first in range(0, len(numbers), BATCH):
-                yield cutter(pictures[first : first + BATCH], numbers[first : first + BATCH])
-            yield cutter([], []).noting(Tally(0, len(block.usable), block.skipped, 0, {place: checksum_of(block)}))
+                yield row_maker(pictures[first : first + BATCH], numbers[first : first + BATCH])
+            yield row_maker([], []).noting(
+                Counts(0, len(block.usable), block.skipped, 0, {path_id: checksum_of(block)})
+            )
 
 
 class FileInput(Input):
@@ -126,60 +156,60 @@ class FileInput(Input):
         self.name, self.length = name, len(paths)
         self.all_paths = self.paths = list(paths)
 
-    def keep(self, paths: list[Path]) -> None:
-        self.paths, self.length = paths, len(paths)
+    def only(self, paths: list[Path]) -> Self:
+        return self._copy_with(paths=paths, length=len(paths))
 
 
 class PicturesInput(FileInput):
     def sample(self) -> Iterator[np.ndarray]:
-        for path in self.all_paths[:: -(-len(self.all_paths) // SAMPLE_PICTURES)]:
+        for path in self.all_paths[:: -(-len(self.all_paths) // FRAMING_SAMPLE)]:
             with suppress(SourceError):
                 yield read_picture(path)
 
-    def pieces(self, start: int, budget: Budget) -> Iterator[Piece]:
-        for first, stop in self._ranges(start, replace(budget, block=min(budget.block, SLOW_PIECE))):
+    def partitions(self, start: int, budget: Budget) -> Iterator[Partition]:
+        for first, stop in self._ranges(start, replace(budget, block=min(budget.block, SLOW_PARTITION))):
             paths = [path.absolute() for path in self.paths[first:stop]]
-            yield Piece(stop, partial(_picture_faces, paths, self.cutter, first))
+            yield Partition(stop, partial(_picture_faces, paths, self.row_maker, first))
 
 
-def _picture_faces(paths: list[Path], cutter: Cutter, start: int) -> Iterator[Faces]:
+def _picture_faces(paths: list[Path], row_maker: RowMaker, start: int) -> Iterator[FaceRows]:
     for number, path in enumerate(paths, start):
         try:
-            yield cutter([read_picture(path)], [number]).noting(Tally(read=1))
+            yield row_maker([read_picture(path)], [number]).noting(Counts(read=1))
         except SourceError as error:
             log.warning("Passed over %s", error)
-            yield cutter([], []).noting(Tally(read=1, skipped=1, unread=[place_of(path)]))
+            yield row_maker([], []).noting(Counts(read=1, skipped=1, unread=[path_id_of(path)]))
 
 
 class ClipInput(FileInput):
-    """A video or recording. It can only be read in order, so its pieces come with their faces found."""
+    """A video or recording. It can only be read in order, so its partitions come with their faces found."""
 
     def __init__(self, source: Source, path: Path) -> None:
         super().__init__(source.name, [path])
-        self._frames = self.length = source.length or 0
+        self.length = source.length or 0
 
-    def keep(self, paths: list[Path]) -> None:
-        self.paths, self.length = paths, self._frames if paths else 0
+    def only(self, paths: list[Path]) -> Self:
+        return self  # its one file
 
     def sample(self) -> Iterator[np.ndarray]:
         with open_source(self.all_paths[0]) as source:
-            yield from (frame.image for frame in islice(source, SAMPLE_PICTURES))
+            yield from (frame.image for frame in islice(source, FRAMING_SAMPLE))
 
-    def pieces(self, start: int, budget: Budget) -> Iterator[Piece]:
-        def look(image: np.ndarray, index: int) -> tuple[int, Faces]:
-            return index + 1, self.cutter([image], [index]).noting(Tally(read=1))
+    def partitions(self, start: int, budget: Budget) -> Iterator[Partition]:
+        def look(image: np.ndarray, index: int) -> tuple[int, FaceRows]:
+            return index + 1, self.row_maker([image], [index]).noting(Counts(read=1))
 
-        held, count, stop = list[Faces](), 0, start
+        held, count, stop = list[FaceRows](), 0, start
         with open_source(self.all_paths[0]) as source:
             tasks = (partial(look, frame.image, frame.index) for frame in source if frame.index >= start)
             for stop, faces in on_threads(tasks, budget.threads):
                 held.append(faces)
                 count += len(faces.rows)
-                if max(count, len(held)) >= min(budget.block, SLOW_PIECE):
-                    yield Piece(stop, held.copy)
+                if max(count, len(held)) >= min(budget.block, SLOW_PARTITION):
+                    yield Partition(stop, held.copy)
                     held, count = [], 0
         if held:
-            yield Piece(stop, held.copy)
+            yield Partition(stop, held.copy)
 
 
 def open_inputs(specs: Iterable[str | Path], follow_links: bool, memory: int) -> list[Input]:
@@ -205,15 +235,14 @@ def open_inputs(specs: Iterable[str | Path], follow_links: bool, memory: int) ->
     return inputs
 
 
-def prepare(inputs: Sequence[Input], settings: Settings, cropped: bool | None) -> None:
-    """Gives each input its cutter, and says how pictures are taken if the user has not chosen."""
-    ways = {}
+def prepared(inputs: Sequence[Input], settings: Settings, cropped: bool | None) -> list[Input]:
+    """The inputs, ready to be read. Says how pictures are taken if the user has not chosen."""
+    notice, ready = CroppingNotice(cropped), []
     for source in inputs:
-        sample = source.ready_cut(cropped)
-        source.cutter = Cutter.suited_to(sample if (source.length or 0) > EACH_ALIGNED_UP_TO else [], settings, cropped)
-        if sample:
-            ways[CROPPING_NOTICES[True]] = True
-        if source.searched:
-            ways[CROPPING_NOTICES[False]] = True
-    for way in ways if cropped is None else ():
-        log.info(way)
+        survey = source.survey(cropped)
+        ready.append(source.prepared(survey, settings, cropped))
+        if survey.ready_cut:
+            notice.say(as_cropped=True)
+        if survey.searched:
+            notice.say(as_cropped=False)
+    return ready

@@ -1,71 +1,61 @@
 """Putting the result of a fit into a model that others may have changed meanwhile."""
 
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from streamfaces.basis import Basis
 from streamfaces.errors import StorageError
-from streamfaces.fitting.labels import with_labelled
-from streamfaces.fitting.ledger import Ledger
-from streamfaces.fitting.stages import Stage
-from streamfaces.fitting.summary import Summary
-from streamfaces.gallery import Person
-from streamfaces.keeper import Keeper
-from streamfaces.model import Model, Settings
-from streamfaces.sources.base import log
+from streamfaces.fitting.partial_fit import PartialFit
+from streamfaces.model.basis import Basis, Origin
+from streamfaces.model.edits import within_sample_limit
+from streamfaces.model.gallery import Person
+from streamfaces.model.manifest import FitManifest
+from streamfaces.model.model import Model
+from streamfaces.model.settings import Settings
 from streamfaces.subspace.pca import merge, with_spares
+from streamfaces.system.log import log
+from streamfaces.system.progress import Stage
 
 AMPLE_SAMPLE = 2000  # faces, for ICA
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    settings: Settings
-    learned: Summary
+class FitResult:
+    start: Model  # as the fit found it, with the framing that it chose
+    learned: PartialFit
     sample: np.ndarray  # of its feature rows
     anew: bool  # it replaces the basis instead of continuing it
-    ledger: Ledger
+    manifest: FitManifest
     people: list[Person]
 
 
-def install(keeper: Keeper, fitted: Fitted, stage: Stage) -> None:
-    """The file is locked only for saving, since projecting a large gallery takes a while."""
-    keeper.refresh()
-    _check_same_rows(keeper, fitted.settings)
-    before = keeper.model
-    settings = fitted.settings if before.blank else before.settings
-    basis, gallery = _continued(before.basis, settings, fitted), with_labelled(before.gallery, fitted.people)
+def with_fit(model: Model, result: FitResult, stage: Stage) -> Model:
+    """`model` is the latest one, which may have gained people or learned from a stream since the fit began."""
+    start = result.start if model.blank else model
+    settings = start.settings
+    if (settings.features, settings.framing) != (result.start.settings.features, result.start.settings.framing):
+        raise StorageError(
+            "The model was given other features or another framing while the fit ran. "
+            "Move it aside, restore the earlier file if there was one, and resume."
+        )
+    basis = _continued(start.basis, settings, result)
+    basis = replace(basis, origin=Origin.FIT, manifest=result.manifest, generation=model.basis.generation + 1)
+    gallery = within_sample_limit(model, model.gallery.with_samples(result.people))
     with stage(len(gallery), "people", 0) as progress:
-        model = Model.build(settings, basis, gallery, progress)
-    with keeper.transaction():
-        _check_same_rows(keeper, settings)
-        basis = replace(basis, inputs=fitted.ledger.stored(), lineage=keeper.model.basis.lineage + 1)
-        keeper.adopt(before, replace(model, basis=basis))
+        return Model.build(settings, basis, gallery, progress)
 
 
-def _continued(basis: Basis, settings: Settings, fitted: Fitted) -> Basis:
-    space, sample = fitted.learned.space, fitted.sample
+def _continued(basis: Basis, settings: Settings, result: FitResult) -> Basis:
+    space, sample = result.learned.space, result.sample
     if not space:
         return basis
-    if fitted.anew:
+    if result.anew:
         basis = replace(Basis.empty(len(space.mean)), ica_refreshes=basis.ica_refreshes)
     # A few new faces would give worse independent components than those that are carried along.
     due = not len(basis.unmixing) or len(sample) >= min(basis.space.weight / 4, AMPLE_SAMPLE)
-    basis = basis.moved_to(merge(basis.space, space, with_spares(settings.components)), fitted.learned.tally.faces)
+    basis = basis.moved_to(merge(basis.space, space, with_spares(settings.components)), result.learned.counts.faces)
     basis = basis.refreshed(sample, settings.ica) if due else basis
     if settings.ica and not len(basis.unmixing):
         log.warning("ICA did not settle, so the model uses PCA alone. More faces or a smaller --ica may help.")
     return basis
-
-
-def _check_same_rows(keeper: Keeper, settings: Settings) -> None:
-    assert keeper.file
-    stored = keeper.file.model
-    if stored is None or stored.blank:
-        return
-    if (stored.settings.features, stored.settings.framing) != (settings.features, settings.framing):
-        raise StorageError(
-            f"{keeper.file.path} was given other features or another framing while the fit ran. "
-            "Move it aside, restore the earlier file if there was one, and resume."
-        )

@@ -2,21 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
 
-from streamfaces.detection.cutting import cut_cropped, is_cropped
-from streamfaces.engine.core import Engine, Options
-from streamfaces.enrolment.harvest import dominant_face
 from streamfaces.errors import SourceError, StreamfacesError
+from streamfaces.faces.crops import encode_crop
+from streamfaces.faces.extractor import FaceExtractor, NoUsableFace
 from streamfaces.fitting.inputs import DatasetInput
-from streamfaces.gallery import MAX_SAMPLES, Gallery, Person, clean_name, encode_crop, name_key
 from streamfaces.limits import MAX_PEOPLE
-from streamfaces.model import Model, Progress
-from streamfaces.sources import Frame
-from streamfaces.sources.base import log
+from streamfaces.model.edits import MAX_SAMPLES
+from streamfaces.model.gallery import Person, clean_name, name_key
 from streamfaces.sources.pixels import to_bgr
+from streamfaces.system.log import log
+from streamfaces.system.progress import Progress
 
 LABEL_ROWS = 65_536
 SAMPLES_IN_ALL = 30_000  # shared out among the people, which bounds the model's size
@@ -40,17 +40,17 @@ class Labels:
         self._each = min(max(SAMPLES_IN_ALL // max(len(self._names), 1), FEWEST_SAMPLES), MAX_SAMPLES)
         self.wanted = sum(min(count, self._each) for count in self._counts.values())
 
-    def people(self, model: Model, cropped: bool | None, progress: Progress) -> list[Person]:
+    def people(self, extractor: FaceExtractor, progress: Progress) -> list[Person]:
         """Everyone with good faces, taken at even distances among their rows."""
-        engine = Engine(model.with_gallery(Gallery()), Options(learn=False, cropped=cropped))
         samples = {key: dict[bytes, None]() for key in self._names}
         for turn in range(ROUNDS):
             short = [key for key, count in self._counts.items() if len(samples[key]) < min(count, self._each)]
             picks = {key: self._picks(key, turn) for key in short}
             for key, picture in self._pictures({key: ordinals for key, ordinals in picks.items() if ordinals}):
-                if len(samples[key]) < self._each and (crop := _good_crop(engine, picture)) is not None:
-                    samples[key][encode_crop(crop)] = None
-                    progress(1)
+                if len(samples[key]) < self._each:
+                    with suppress(NoUsableFace):
+                        samples[key][encode_crop(extractor.subject_of(to_bgr(picture)).crop)] = None
+                        progress(1)
         if missing := [self._names[key] for key, found in samples.items() if not found]:
             more = len(missing) - NAMED_IN_A_MESSAGE
             listed = ", ".join(missing[:NAMED_IN_A_MESSAGE]) + (f" and {more:,} more" if more > 0 else "")
@@ -91,21 +91,3 @@ class Labels:
         with source.reader.reopened() as reader:
             for start in range(0, source.length, LABEL_ROWS):
                 yield start, reader.labels(self._dataset, start, start + LABEL_ROWS)
-
-
-def with_labelled(gallery: Gallery, people: Sequence[Person]) -> Gallery:
-    """Someone who is enrolled already keeps their samples, and gains new ones while there is room."""
-    joined = []
-    for person in people:
-        known = gallery.find(person.name) or Person(person.name, ())
-        joined.append(Person(known.name, tuple(dict.fromkeys(known.samples + person.samples))[:MAX_SAMPLES]))
-    return gallery.with_people(joined) if joined else gallery
-
-
-def _good_crop(engine: Engine, picture: np.ndarray) -> np.ndarray | None:
-    image = to_bgr(picture)
-    if is_cropped(image, engine.options.cropped):
-        cutout = cut_cropped(image, engine.model.settings.framing)
-        return None if cutout.flaw else cutout.crop
-    face = dominant_face(engine.identify(Frame(image, 0, 0.0, "")))
-    return None if isinstance(face, str) else face.crop

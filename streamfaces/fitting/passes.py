@@ -3,32 +3,33 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
+from copy import replace
 from functools import partial
 from pathlib import Path
 
 from streamfaces.errors import StorageError
 from streamfaces.fitting.budget import Budget
-from streamfaces.fitting.checkpoint import State, save_checkpoint
-from streamfaces.fitting.faces import Tally
+from streamfaces.fitting.checkpoint import Checkpoint, save_checkpoint
 from streamfaces.fitting.inputs import Input
-from streamfaces.fitting.runners import Runner, on_threads
-from streamfaces.fitting.summary import Pass, Summary, first_guess, in_row_order
-from streamfaces.model import Progress
-from streamfaces.sources.base import log
+from streamfaces.fitting.partial_fit import PartialFit, Pass, first_guess
+from streamfaces.fitting.rows import Counts
+from streamfaces.subspace.linalg import in_row_order
 from streamfaces.subspace.pca import refined
+from streamfaces.system.log import log
+from streamfaces.system.pool import Runner, on_threads
+from streamfaces.system.progress import Progress
 
 WORK_PER_CHECKPOINT = 40  # as a multiple of the time that writing the last one took
 
 
-class Learner:
-    def __init__(self, inputs: list[Input], rank: int, budget: Budget, state: State, checkpoint: Path) -> None:
+class PassRunner:
+    def __init__(self, inputs: list[Input], rank: int, budget: Budget, state: Checkpoint, checkpoint: Path) -> None:
         self.state = state
         self._inputs, self._rank, self._budget, self._checkpoint = inputs, rank, budget, checkpoint
         self._saved, self._save_at = state, 0.0
         self._sampling = False  # while true, the reservoir is not fit to be saved
 
-    def run(self, passes: int, runner: Runner | None, progress: Progress) -> Summary:
+    def run(self, passes: int, runner: Runner | None, progress: Progress) -> PartialFit:
         try:
             while self.state.passes < passes:
                 self._one_pass(runner, progress)
@@ -47,33 +48,37 @@ class Learner:
             log.info("The work so far is kept in %s. Repeat the command with --resume.", self._checkpoint)
 
     def _one_pass(self, runner: Runner | None, progress: Progress) -> None:
-        learned, width = self.state.learned, self._inputs[0].cutter.settings.features.load().width
+        learned, width = self.state.learned, self._inputs[0].row_maker.settings.features.load().width
         if learned and not learned.space:
             self.state = replace(self.state, passes=self.state.passes + 1)
             return
         space = (learned and learned.space) or first_guess(self._inputs, width, self._rank, self._budget)
         this = Pass(space, not learned, self._rank, self._budget)
         tasks = self._tasks(this)
-        with closing(runner(tasks, this.merge) if runner else on_threads(tasks, self._budget.threads)) as summaries:
-            for summary in summaries:
+        with closing(runner(tasks, this.merge) if runner else on_threads(tasks, self._budget.threads)) as partial_fits:
+            for partial_fit in partial_fits:
                 self._sampling = True
-                for sample in summary.samples:
+                for sample in partial_fit.samples:
                     self.state.reservoir.absorb(*sample)
                 self._sampling = False
-                self.state = replace(self.state, current=this.merge(self.state.current, replace(summary, samples=())))
+                self.state = replace(
+                    self.state, current=this.merge(self.state.current, replace(partial_fit, samples=()))
+                )
                 if time.monotonic() >= self._save_at:
                     self._save()
-                progress(summary.tally.read)
+                progress(partial_fit.counts.read)
         done = self.state.current
         if learned:
             done = replace(learned, space=in_row_order(refined(space, done.sums)) if done.sums else space)
-        self.state = replace(self.state, passes=self.state.passes + 1, learned=done, current=Summary((0, 0), Tally()))
+        self.state = replace(
+            self.state, passes=self.state.passes + 1, learned=done, current=PartialFit((0, 0), Counts())
+        )
 
-    def _tasks(self, this: Pass) -> Iterator[Callable[[], Summary]]:
+    def _tasks(self, this: Pass) -> Iterator[Callable[[], PartialFit]]:
         first, row = self.state.current.position
         for number, source in enumerate(self._inputs[first:], first):
-            for piece in source.pieces(max(source.start, row if number == first else 0), self._budget):
-                yield partial(this.summarise, number, piece, self.state.reservoir.bar)
+            for partition in source.partitions(max(source.start, row if number == first else 0), self._budget):
+                yield partial(this.summarise, number, partition, self.state.reservoir.max_key)
 
     def _save(self) -> None:
         began = time.monotonic()

@@ -1,5 +1,6 @@
 """Streaming the coefficients of an input's faces to an HDF5 file."""
 
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -9,16 +10,17 @@ import numpy as np
 
 from streamfaces.errors import SourceError, StorageError
 from streamfaces.fitting.budget import DEFAULT_MEMORY, Budget
-from streamfaces.fitting.faces import Tally
-from streamfaces.fitting.inputs import DatasetInput, Input, PicturesInput, Piece, open_inputs, prepare
-from streamfaces.fitting.runners import on_threads
-from streamfaces.fitting.stages import Stage, unseen
-from streamfaces.model import Model
-from streamfaces.sources.files import printable
-from streamfaces.storage.atomic import remove_drafts, replacing
-from streamfaces.threads import single_threaded
+from streamfaces.fitting.inputs import DatasetInput, Input, Partition, PicturesInput, open_inputs, prepared
+from streamfaces.fitting.rows import Counts
+from streamfaces.model.model import Model
+from streamfaces.system.atomic import remove_drafts, replacing
+from streamfaces.system.files import printable
+from streamfaces.system.hdf5 import COEFFICIENTS_FORMAT
+from streamfaces.system.outputs import check_outputs
+from streamfaces.system.pool import on_threads
+from streamfaces.system.process_settings import single_threaded
+from streamfaces.system.progress import Stage, silent_stage
 
-FORMAT = "streamfaces-coefficients"
 CHUNK_ROWS = 1024
 
 type Columns = dict[str, np.ndarray]
@@ -34,20 +36,18 @@ def transform(
     follow_links: bool = False,
     memory: int = DEFAULT_MEMORY,
     overwrite: bool = False,
-    stage: Stage = unseen,
-) -> Tally:
+    stage: Stage = silent_stage,
+) -> Counts:
     """Writes `coefficients` and `rows`, with `boxes` if faces were searched for and `files` for a folder."""
-    _check_free(output, overwrite)
     basis = model.basis
     axes = basis.space.components[: basis.unmixing.shape[1] if ica else model.settings.components]
     columns = np.ascontiguousarray((basis.unmixing @ axes if ica else axes).T, np.float32)
     with single_threaded():
         (opened,) = open_inputs([source], follow_links, memory)
-        if isinstance(opened, DatasetInput) and output.exists() and any(map(output.samefile, opened.reader.files)):
-            raise StorageError(f"{output} holds the source's own pictures. Choose another name.")
-        prepare([opened], model.settings, cropped)
-        budget, tally = Budget.of(memory, model.settings), Tally()
-        tasks = (partial(_project, piece, basis.space.mean, columns) for piece in opened.pieces(0, budget))
+        _check_free(output, opened.reader.files if isinstance(opened, DatasetInput) else [source], overwrite)
+        (opened,) = prepared([opened], model.settings, cropped)
+        budget, counts = Budget.of(memory, model.settings), Counts()
+        tasks = (partial(_project, partition, basis.space.mean, columns) for partition in opened.partitions(0, budget))
         remove_drafts(output)
         with (
             replacing(output) as draft,
@@ -57,38 +57,37 @@ def transform(
         ):
             for found, values in results:
                 file.append(values)
-                tally += found
+                counts += found
                 progress(found.read)
-            if not tally.faces:
+            if not counts.faces:
                 raise SourceError(f"{opened.name}: no usable face. If each picture is a cut-out face, pass --cropped.")
             file.finish()
-            _check_free(output, overwrite)
-    return tally
+            _check_free(output, [], overwrite)  # it may have appeared meanwhile
+    return counts
 
 
-def _check_free(output: Path, overwrite: bool) -> None:
-    if output.exists() and not output.is_file():
-        raise StorageError(f"{output} is no regular file. Name a new file.")
+def _check_free(output: Path, inputs: Iterable[str | Path], overwrite: bool) -> None:
+    check_outputs(inputs, files=[output], overwrite=True)
     if output.exists() and not overwrite:
         raise StorageError(f"{output} exists. Choose another name, or pass --overwrite.")
 
 
-def _project(piece: Piece, mean: np.ndarray, columns: np.ndarray) -> tuple[Tally, Columns]:
-    tally, parts = Tally(), []
-    for faces in piece.faces():
-        tally += faces.tally
+def _project(partition: Partition, mean: np.ndarray, columns: np.ndarray) -> tuple[Counts, Columns]:
+    counts, parts = Counts(), []
+    for faces in partition.faces():
+        counts += faces.counts
         centred = faces.rows.astype(np.float32)
         centred -= mean
         parts.append((centred @ columns, faces.numbers, faces.boxes))
     names = ("coefficients", "rows", "boxes")
-    return tally, {name: np.concatenate(part) for name, part in zip(names, zip(*parts, strict=True), strict=True)}
+    return counts, {name: np.concatenate(part) for name, part in zip(names, zip(*parts, strict=True), strict=True)}
 
 
 class _Output:
     def __init__(self, path: Path, source: Input, kind: str) -> None:
         # With a chunk cache, HDF5 crashes on a full disk.
         self._file, self._source = h5py.File(path, "w", rdcc_nbytes=0), source
-        self._file.attrs.update(format=FORMAT, kind=kind, source=printable(source.name))
+        self._file.attrs.update(format=COEFFICIENTS_FORMAT, kind=kind, source=printable(source.name))
 
     def append(self, columns: Columns) -> None:
         if isinstance(self._source, PicturesInput):

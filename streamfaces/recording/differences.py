@@ -1,51 +1,62 @@
 """How a replay's results compare with the recorded ones."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamfaces.detection.finder import SAME_FACE
-from streamfaces.detection.geometry import overlap
 from streamfaces.errors import StreamfacesError
+from streamfaces.faces.detection.detector import SAME_PLACE
+from streamfaces.faces.geometry import overlap
+from streamfaces.live.results import Result
+from streamfaces.recording.layout import LearningRecord
 from streamfaces.recording.recorder import environment
 from streamfaces.recording.replay import Replay
-from streamfaces.results import Result
 
 EXACT = ("track", "box", "name", "best", "flaw")
 CLOSE = ("score", "threshold")
 TOLERANCE = 0.001  # another processor rounds otherwise
 
-type Labelled = dict[str, Any]  # a face as in the JSON lines
+type Labelled = Mapping[str, Any]  # a face as in the JSON lines
 
 
 def difference(replay: Replay, position: int, result: Result) -> str | None:
     """The first way in which the replay of this frame is not what was recorded."""
     notes = replay.recording.notes(position)
-    if notes.update != (update := replay.updates.get(position)):
-        return f"its learning step ended with {update}, and was recorded with {notes.update}"
-    with replay.recording.checking(position):
-        recorded = notes.faces or []
-        if len(recorded) != len(result.faces):
-            return f"the number of faces is {len(result.faces)}, and was recorded as {len(recorded)}"
-        for then, face in zip(recorded, result.faces, strict=True):
-            now = face.to_dict()
-            for key in (*EXACT, *CLOSE):
-                close = key in CLOSE and None not in (now[key], then[key]) and abs(now[key] - then[key]) <= TOLERANCE
-                if now[key] != then[key] and not close:
-                    return f"the {key} of track {then['track']} is {now[key]!r}, and was recorded as {then[key]!r}"
+    recorded_steps = [record for record, _ in notes.changes if isinstance(record, LearningRecord)]
+    for step, recorded_step in zip(replay.learned.get(position, ()), recorded_steps, strict=False):
+        if step != recorded_step:
+            return f"its learning step ended with {_counts(step)}, and was recorded with {_counts(recorded_step)}"
+    recorded = notes.faces or []
+    if len(recorded) != len(result.faces):
+        return f"the number of faces is {len(result.faces)}, and was recorded as {len(recorded)}"
+    for recorded_face, face in zip(recorded, result.faces, strict=True):
+        then: Labelled = recorded_face
+        now = face.to_dict()
+        for key in (*EXACT, *CLOSE):
+            close = key in CLOSE and None not in (now[key], then[key]) and abs(now[key] - then[key]) <= TOLERANCE
+            if now[key] != then[key] and not close:
+                return f"the {key} of track {then['track']} is {now[key]!r}, and was recorded as {then[key]!r}"
     return None
 
 
 def verify(replay: Replay, position: int, result: Result) -> None:
+    """Raises if this frame's replay differs, with the likely reason."""
     if cause := difference(replay, position, result):
+        reason = replay.inexact or (
+            "A replay is exact with the same libraries on the same kind of processor. It was recorded by "
+            f"{replay.recording.about.made_by}, and this is {environment()}"
+        )
         raise StreamfacesError(
-            f"{replay.recording.name} differs first at frame {result.frame} ({result.time:.2f} s): {cause}. A replay "
-            "is exact with the same versions on the same kind of processor. It was recorded by "
-            f"{replay.recording.about.get('made_by')}, and this is {environment()}. "
+            f"{replay.recording.name} differs first at frame {result.frame} ({result.time:.2f} s): {cause}. {reason}. "
             "`replay --recorded` gives the results as they were."
         )
 
 
-class Changes:
+def _counts(step: LearningRecord) -> str:
+    return f"{step.faces_seen} faces seen and {step.ica_refreshes} ICA refreshes"
+
+
+class NameChanges:
     """What another model says where the recorded one said something else. Faces are paired by their boxes."""
 
     def __init__(self) -> None:
@@ -53,10 +64,10 @@ class Changes:
         self.counts = Counter[tuple[str, str]]()
         self.first_frames: dict[tuple[str, str], int] = {}
 
-    def add(self, recorded: list[Labelled], result: Result) -> None:
+    def add(self, recorded: Sequence[Labelled], result: Result) -> None:
         others, pairs = [face.to_dict() for face in result.faces], list[tuple[str, str]]()
         for then in recorded:
-            now = next((face for face in others if overlap(face["box"], then["box"]) >= SAME_FACE), None)
+            now = next((face for face in others if overlap(face["box"], then["box"]) >= SAME_PLACE), None)
             others = [face for face in others if face is not now]
             pairs.append((_label(then), _label(now)))
         pairs += [(_label(None), _label(face)) for face in others]

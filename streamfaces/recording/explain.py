@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from streamfaces.drawing import NAMED, POOR, UNKNOWN
-from streamfaces.engine.tracking import VOTES
-from streamfaces.gallery import decode_crops
-from streamfaces.model import Model
-from streamfaces.results import Face, Result
+from streamfaces.faces.crops import decode_crops
+from streamfaces.live.drawing import NAMED, POOR, UNKNOWN
+from streamfaces.live.results import Face, Result
+from streamfaces.live.track import VOTES
+from streamfaces.model.model import Model
 
 WIDTH, MARGIN, TILE, ROW, CHART = 760, 20, 168, 52, 110
 PAPER, INK, FAINT, LIMIT = (250, 250, 250), (35, 35, 35), (222, 222, 222), (40, 40, 200)  # BGR

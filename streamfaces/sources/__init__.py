@@ -1,6 +1,5 @@
-"""Everything that frames come from, behind one opener."""
+"""Frames in: cameras, streams, files and datasets."""
 
 from streamfaces.sources.base import Frame, Source
-from streamfaces.sources.opener import open_source
 
-__all__ = ["Frame", "Source", "open_source"]
+__all__ = ["Frame", "Source"]

@@ -1,14 +1,11 @@
 """What every source of frames has in common."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-
-log = logging.getLogger("streamfaces")
 
 DEFAULT_FPS = 30.0
 

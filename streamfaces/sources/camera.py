@@ -10,10 +10,11 @@ import cv2
 import numpy as np
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.base import log
-from streamfaces.sources.files import printable
 from streamfaces.sources.live import Connection, LiveSource
+from streamfaces.sources.opencv import configure_opencv
 from streamfaces.sources.pixels import to_bgr
+from streamfaces.system.files import printable
+from streamfaces.system.log import log
 
 NUMBERS = range(100)  # OpenCV reads the hundreds as the choice of a back end
 WARM_UP_SECONDS = 2.0
@@ -29,6 +30,7 @@ def open_camera(device: int | str, reconnect: bool) -> LiveSource:
         raise SourceError(f"{name}: no such camera. They are numbered from 0 to {NUMBERS[-1]}.")
     if isinstance(device, str) and not (device.isprintable() and os.path.exists(device)):  # noqa: PTH110
         raise SourceError(f"{name}: no such device. Plug the camera in; `ls /dev/video*` lists the cameras.")
+    configure_opencv()
     return LiveSource(name, lambda: _connect(device, name), reconnect=reconnect)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -13,8 +12,9 @@ from PIL import Image, ImageFile, ImageOps
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.files import why_not_media
+from streamfaces.sources.not_media import why_not_media
 from streamfaces.sources.pixels import guess_value_range, to_bgr, to_uint8
+from streamfaces.system.process_settings import TemporarySetting
 
 # Pillow knows more, but some of those start other programs or claim videos and HDF5 files.
 FORMATS = ("JPEG", "PNG", "GIF", "PPM", "BMP", "WEBP", "TIFF", "HEIF", "AVIF", "JPEG2000")
@@ -22,9 +22,20 @@ SIGNATURE_BYTES = 32
 JPEG_END = b"\xff\xd9"
 
 Image.preinit()
-warnings.filterwarnings("ignore", module=r"PIL\.|pillow_heif")
-if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit would refuse a 200-megapixel phone photo
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PICTURE_PIXELS)
+
+
+@contextmanager
+def _raised_pixel_limit() -> Iterator[None]:
+    """Pillow's own limit would refuse a 200-megapixel phone photo. It has no setting for one call."""
+    before = Image.MAX_IMAGE_PIXELS
+    Image.MAX_IMAGE_PIXELS = before and max(before, limits.MAX_PICTURE_PIXELS)
+    try:
+        yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = before
+
+
+_our_pixel_limit = TemporarySetting(_raised_pixel_limit)
 
 
 @functools.cache
@@ -51,7 +62,7 @@ def picture_format(start: bytes) -> str | None:
 def is_animated(file: BinaryIO) -> bool:
     """Whether a GIF has a sound first frame and a second one."""
     try:
-        with Image.open(file, formats=["GIF"]) as picture:
+        with _our_pixel_limit, Image.open(file, formats=["GIF"]) as picture:
             animated = bool(getattr(picture, "is_animated", False))
             if animated and picture.width * picture.height <= limits.MAX_FRAME_PIXELS:
                 picture.load()
@@ -65,6 +76,17 @@ def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_
     with _opened(io.BytesIO(data), name, max_pixels) as picture:
         _check_whole(picture, data)
         return _pixels(picture, data)
+
+
+def declared_pixels(data: bytes) -> int:
+    """The size that a JPEG or PNG file's header declares. Raises ValueError for other bytes."""
+    try:
+        with _our_pixel_limit, Image.open(io.BytesIO(data), formats=("JPEG", "PNG")) as header:
+            return header.width * header.height
+    except Image.DecompressionBombError:
+        return 2 * limits.MAX_PICTURE_PIXELS  # at the least, or Pillow would only have warned
+    except OSError as error:
+        raise ValueError("a picture has no sound header") from error
 
 
 def check_header(file: BinaryIO, name: str) -> None:
@@ -81,7 +103,7 @@ def _opened(file: BinaryIO, name: str, max_pixels: int) -> Iterator[ImageFile.Im
         cause = why_not_media(start) or "not a picture in a known format. Convert it to JPEG or PNG."
         raise SourceError(f"{name}: {cause}")
     try:
-        with Image.open(file, formats=(kind, "AVIF")) as picture:
+        with _our_pixel_limit, Image.open(file, formats=(kind, "AVIF")) as picture:
             if picture.width * picture.height > max_pixels:
                 raise Image.DecompressionBombError
             yield picture

@@ -9,8 +9,9 @@ from contextlib import closing, suppress
 import numpy as np
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.background import start_reader
-from streamfaces.sources.base import Frame, Source, log
+from streamfaces.sources.base import Frame, Source
+from streamfaces.system.background import start_thread, wait_for
+from streamfaces.system.log import log
 
 # One connection's pictures, with None for a damaged one. It raises SourceError, or ends, when it is lost.
 type Connection = Generator[np.ndarray | None]
@@ -123,7 +124,7 @@ class LiveSource(Source):
         assert receiver.newest
         self._start = receiver.newest[1]
         self._index = 0
-        self._thread = start_reader(lambda: receiver.run(connection), receiver.stop)
+        self._thread = start_thread("receiver", lambda: receiver.run(connection), receiver.stop)
         weakref.finalize(self, receiver.stop)
 
     def _frames(self) -> Generator[Frame]:
@@ -153,4 +154,4 @@ class LiveSource(Source):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-        self._thread.join(RELEASE_SECONDS)  # so that the camera can be opened again at once
+        wait_for(self._thread, RELEASE_SECONDS)  # so that the camera can be opened again at once

@@ -10,10 +10,11 @@ import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.background import read_ahead
-from streamfaces.sources.base import Frame, Source, log
+from streamfaces.sources.base import Frame, Source
 from streamfaces.sources.decoding import SIGNATURE_BYTES, check_header, decode_picture, picture_format
-from streamfaces.sources.files import open_file, printable
+from streamfaces.system.background import read_ahead
+from streamfaces.system.files import open_file, printable
+from streamfaces.system.log import log
 
 LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini"}
 # Content decides what is read. Endings only decide what the user would miss, and so is told about.

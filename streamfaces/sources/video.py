@@ -8,10 +8,11 @@ from typing import cast
 import cv2
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.background import read_ahead
-from streamfaces.sources.base import DEFAULT_FPS, Frame, Source, log
-from streamfaces.sources.files import open_file, printable
-from streamfaces.sources.opencv import check_frame_size, frame_rate
+from streamfaces.sources.base import DEFAULT_FPS, Frame, Source
+from streamfaces.sources.opencv import check_frame_size, configure_opencv, frame_rate
+from streamfaces.system.background import read_ahead
+from streamfaces.system.files import open_file, printable
+from streamfaces.system.log import log
 
 AHEAD_FRAMES = 16
 AHEAD_BYTES = 64 * 2**20
@@ -27,6 +28,7 @@ class VideoSource(Source):
     def __init__(self, path: Path) -> None:
         super().__init__(printable(path))
         self.path = path
+        configure_opencv()
         with self._capture(threads=1) as capture:
             self._pixels = max(1, check_frame_size(capture, self.name))
             self.fps = frame_rate(capture)

@@ -4,7 +4,8 @@ Each row is described by its likeness to a bounded set of landmark rows. With ev
 result is exact kernel PCA.
 """
 
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 

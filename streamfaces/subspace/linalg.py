@@ -1,5 +1,9 @@
 """The decompositions that the methods share. NumPy only: SciPy's BLAS threads would fight NumPy's."""
 
+import dataclasses
+from dataclasses import fields, is_dataclass
+from typing import cast
+
 import numpy as np
 
 # A Gram matrix squares the condition number. These shares of its largest eigenvalue are still accurate.
@@ -12,6 +16,23 @@ def working_dtype(*arrays: np.ndarray) -> np.dtype:
     """float32 where that holds every value of the arrays, otherwise float64."""
     single = all(np.can_cast(array.dtype, np.float32) for array in arrays)
     return np.dtype(np.float32 if single else np.float64)
+
+
+def in_row_order[T](value: T) -> T:
+    """The value with all its arrays laid out row by row, also those inside dataclasses and tuples.
+
+    The layout decides how a matrix product rounds, and arrays come back from a file in this one. So a value that went
+    through here gives the same bits before and after it is stored. Parts that need no change stay the same objects.
+    """
+    if isinstance(value, np.ndarray):
+        return cast(T, np.ascontiguousarray(value))
+    if isinstance(value, tuple):
+        return cast(T, tuple(map(in_row_order, value)))
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        changes = {name: new for name, part in parts.items() if (new := in_row_order(part)) is not part}
+        return dataclasses.replace(value, **changes) if changes else value
+    return value
 
 
 def rounding(dtype: np.dtype) -> float:

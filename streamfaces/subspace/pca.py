@@ -5,7 +5,8 @@ al. 2008). A tall one gets a step of subspace iteration from the old basis, at t
 finished by Nyström's approximation. A further pass over all the rows is the same step.
 """
 
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -44,7 +45,7 @@ class Eigenspace:
     def reconstruct(self, coefficients: np.ndarray) -> np.ndarray:
         return coefficients @ self.components + self.mean
 
-    def truncated(self, rank: int) -> Self:
+    def truncated(self, rank: int) -> Eigenspace:
         return replace(self, components=self.components[:rank], variances=self.variances[:rank])
 
 

@@ -13,14 +13,14 @@ class Reservoir:
     """Changes in place, because copying a large sample for every block would cost more than the PCA.
 
     `Reservoir(capacity, seed).absorb(*other.state())` restores a checkpoint; `absorb` also merges. One that will be
-    merged into another can take that one's `bar`, and so holds no row that is certain to lose. `narrow` keeps
+    merged into another can take that one's `max_key`, and so holds no row that is certain to lose. `narrow` keeps
     single-precision rows in half precision.
     """
 
-    def __init__(self, capacity: int, seed: int = 0, bar: int = HIGHEST_KEY, narrow: bool = False) -> None:
+    def __init__(self, capacity: int, seed: int = 0, max_key: int = HIGHEST_KEY, narrow: bool = False) -> None:
         self.capacity = capacity
         self.seed = seed
-        self._first_bar, self._narrow = bar, narrow
+        self._first_max_key, self._narrow = max_key, narrow
         self._keys = np.zeros(0, np.uint64)
         self._rows = np.zeros((0, 0), np.uint8)
 
@@ -28,9 +28,9 @@ class Reservoir:
         return len(self._keys)
 
     @property
-    def bar(self) -> int:
+    def max_key(self) -> int:
         """The highest key that may still get in."""
-        return int(self._keys.max(initial=0)) if len(self) == self.capacity else self._first_bar
+        return int(self._keys.max(initial=0)) if len(self) == self.capacity else self._first_max_key
 
     def add(self, rows: np.ndarray, numbers: int | np.ndarray, *, stream: int = 0) -> None:
         """Offer rows, given each one's number or the first of consecutive numbers.
@@ -45,7 +45,7 @@ class Reservoir:
     def absorb(self, keys: np.ndarray, rows: np.ndarray) -> None:
         """Take in the state of a reservoir with the same seed."""
         held = len(self)
-        offered = np.flatnonzero(keys <= self.bar)
+        offered = np.flatnonzero(keys <= self.max_key)
         if not len(offered):
             return
         if len(offered) > self.capacity:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamfaces.subspace.batch import Rows, carried_rank, fit_pca, is_small, slices
-from streamfaces.subspace.covers import texture_of
 from streamfaces.subspace.linalg import working_dtype
+from streamfaces.subspace.occlusion import texture_of
 from streamfaces.subspace.pca import Eigenspace, update
 from streamfaces.subspace.probabilistic import gaussian
 

@@ -9,10 +9,10 @@ import pytest
 
 from streamfaces import Recognizer
 from streamfaces.errors import SourceError
-from streamfaces.evaluation.anatomy import anatomy
 from streamfaces.evaluation.faces import read_faces
 from streamfaces.evaluation.labelled import MAX_FACES, open_labelled
-from streamfaces.matching.methods import METHODS
+from streamfaces.evaluation.plot_model import plot_model
+from streamfaces.model.matching.methods import METHODS
 from tests.support.cli import run
 
 ODD_NAME = '<img src=x onerror="alert(1)"> & $a^b$'
@@ -140,7 +140,7 @@ def test_plot_draws_a_model_and_never_over_it(tmp_path):
 def test_the_plot_shows_the_true_mean_fisherfaces_and_the_map(tree):
     recognizer = Recognizer.create(features="pixels", method="lda")
     recognizer.enroll_many({folder.name: [folder] for folder in tree.iterdir()})
-    figure = anatomy(recognizer.model)
+    figure = plot_model(recognizer.model)
     shown = {axes.get_title(): axes.images[0].get_array() for axes in figure.axes if axes.images}
     mean = np.mean([cv2.resize(cv2.imread(str(path), 0), (64, 64)) for path in tree.glob("*/*")], axis=0)
     assert np.abs(shown["Mean face"] - mean).mean() < 3

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from copy import replace
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ from streamfaces.evaluation.comparison import compare
 from streamfaces.evaluation.faces import read_faces
 from streamfaces.evaluation.labelled import open_labelled
 from streamfaces.evaluation.trials import closed_trial, open_trial
-from streamfaces.matching.methods import METHODS
+from streamfaces.model.matching.methods import METHODS
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,4 @@
 import socket
-import time
 
 import numpy as np
 import psutil
@@ -7,18 +6,15 @@ import pytest
 
 from streamfaces.errors import SourceError, StreamfacesError
 from streamfaces.fitting import cluster
-from streamfaces.storage.model_file import checkpoint_of, load_model
-from tests.support.cli import start
-from tests.support.fitting import SMALL_ARGUMENTS, captured, fitted, write_dataset
+from streamfaces.model.storage.file import load_model
+from tests.support.fitting import SMALL_ARGUMENTS, captured, fitted, paused_at_checkpoint, write_dataset
 
 distributed = pytest.importorskip("distributed")
 
 
 def test_a_local_cluster_stays_on_loopback_and_survives_a_killed_worker(tmp_path, faces):
     source, model = write_dataset(tmp_path / "faces.h5", np.tile(faces[:1200], (16, 1, 1))), tmp_path / "model.h5"
-    process = start("fit", model, source, *SMALL_ARGUMENTS, "--memory", "4M", "--workers", 2)
-    while not checkpoint_of(model).exists() and process.poll() is None:
-        time.sleep(0.002)
+    process = paused_at_checkpoint(1, "fit", model, source, *SMALL_ARGUMENTS, "--memory", "4M", "--workers", 2)
     parent = psutil.Process(process.pid)
     children = parent.children(recursive=True)
     sockets = [connection for member in (parent, *children) for connection in member.net_connections()]

@@ -12,9 +12,9 @@ from streamfaces.errors import SourceError, StorageError
 from streamfaces.fitting import labels as labelling
 from streamfaces.fitting.budget import Budget
 from streamfaces.fitting.fingerprints import checksum_of
+from streamfaces.model.storage.file import checkpoint_of
 from streamfaces.recognizer import Recognizer
 from streamfaces.sources.datasets.reader import Block
-from streamfaces.storage.model_file import checkpoint_of
 from tests.support.cli import info, run
 from tests.support.fitting import SMALL, SMALL_ARGUMENTS, assert_same_basis, captured, fitted, write_dataset
 from tests.support.media import scene, write_video
@@ -40,9 +40,17 @@ def test_the_command_counts_finite_rows_once_and_says_what_it_did(model, tmp_pat
     assert (facts["faces_seen"], facts["components"], facts["ica_refreshes"]) == (298, 20, 1)
 
 
-@pytest.mark.parametrize("call", [["--memory", "lots"], ["--passes", 0], ["--workers", 2, "--scheduler", "x"]])
-def test_wrong_calls(model, call):
-    run("fit", model, "faces.h5", *call, status=2)
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (["--memory", "lots"], "lots is no size"),
+        (["--passes", 0], "'--passes': 0 is not in the range"),
+        (["--workers", 2, "--scheduler", "x"], "not both"),
+    ],
+)
+def test_wrong_calls(model, call, message):
+    assert message in run("fit", model, "faces.h5", *call, status=2).stderr
+    assert not model.exists()
 
 
 def test_further_passes_reach_exact_pca_of_rows_sorted_by_person(model, tmp_path, faces):
@@ -52,7 +60,7 @@ def test_further_passes_reach_exact_pca_of_rows_sorted_by_person(model, tmp_path
     np.testing.assert_allclose(once.basis.space.mean, faces[:1500].mean(axis=0).ravel(), atol=1e-2)
     thrice = fitted(model, source, passes=3)
     assert thrice.basis.faces_seen == 1500 and captured(thrice, faces[:1500]) > 0.9999
-    assert fitted(model, source, passes=3).basis.lineage == thrice.basis.lineage
+    assert fitted(model, source, passes=3).basis.generation == thrice.basis.generation
 
 
 def test_further_passes_over_a_new_input_keep_what_the_model_knew(model, tmp_path, faces):
@@ -164,7 +172,7 @@ def test_labels_enrol_people_without_teaching_twice(model, tmp_path, labelled, m
 def test_unusable_labels_stop_the_fit_before_it_begins(model, tmp_path, faces):
     source = write_dataset(tmp_path / "faces.h5", faces[:100], np.arange(99))
     with pytest.raises(SourceError, match="one label for each"):
-        fitted(model, source, labels="labels", after_piece=pytest.fail)
+        fitted(model, source, labels="labels", after_partition=pytest.fail)
 
 
 def test_edits_made_during_a_fit_survive_and_a_second_fit_is_refused(model, tmp_path, faces):
@@ -178,7 +186,7 @@ def test_edits_made_during_a_fit_survive_and_a_second_fit_is_refused(model, tmp_
         with pytest.raises(StorageError, match="being fitted"):
             fitted(model, tmp_path / "b.h5")
 
-    after = fitted(model, write_dataset(tmp_path / "b.h5", faces[100:200]), after_piece=meanwhile)
+    after = fitted(model, write_dataset(tmp_path / "b.h5", faces[100:200]), after_partition=meanwhile)
     assert [person.name for person in after.gallery] == ["Grace"] and after.basis.faces_seen == 200
     assert after.settings.method == "pca"
 

@@ -1,6 +1,4 @@
-import random
 import resource
-import time
 from functools import partial
 
 import cv2
@@ -9,9 +7,17 @@ import numpy as np
 import pytest
 
 from streamfaces.errors import SourceError, StorageError
-from streamfaces.storage.model_file import checkpoint_of, load_model
-from tests.support.cli import run, start
-from tests.support.fitting import SMALL_ARGUMENTS, assert_same_basis, fitted, interrupt_after, write_dataset
+from streamfaces.model.storage.file import checkpoint_of, load_model
+from streamfaces.recognizer import Recognizer
+from tests.support.cli import run
+from tests.support.fitting import (
+    SMALL_ARGUMENTS,
+    assert_same_basis,
+    fitted,
+    interrupt_after,
+    paused_at_checkpoint,
+    write_dataset,
+)
 from tests.support.media import write_video
 
 
@@ -20,38 +26,31 @@ def model(tmp_path):
     return tmp_path / "model.h5"
 
 
-def interrupted(pieces, *arguments, **options):
+def interrupted(partitions, *arguments, **options):
     with pytest.raises(KeyboardInterrupt):
-        fitted(*arguments, after_piece=interrupt_after(pieces), **options)
+        fitted(*arguments, after_partition=interrupt_after(partitions), **options)
 
 
 def test_killed_processes_resume_to_the_unbroken_result(model, tmp_path, faces):
-    source, dice = write_dataset(tmp_path / "faces.h5", np.tile(faces, (3, 1, 1))), random.Random(0)
+    source = write_dataset(tmp_path / "faces.h5", np.tile(faces, (3, 1, 1)))
     command = ["fit", model, source, *SMALL_ARGUMENTS, "--memory", "4M", "--resume"]
-    process = start(*command)
-    while not checkpoint_of(model).exists() and process.poll() is None:
-        time.sleep(0.002)
-    process.kill()
-    process.communicate()
-    assert checkpoint_of(model).stat().st_mode & 0o777 == 0o600
-    for _ in range(2):
-        process = start(*command)
-        assert process.stderr.readline()
-        time.sleep(dice.uniform(0, 0.2))
+    for checkpoint in (2, 1, 3):
+        process = paused_at_checkpoint(checkpoint, *command)
         process.kill()
         process.communicate()
+        assert checkpoint_of(model).stat().st_mode & 0o777 == 0o600
     run(*command)
     assert_same_basis(load_model(model), fitted(tmp_path / "unbroken.h5", source))
     assert not [path for path in tmp_path.iterdir() if "checkpoint" in path.name]
 
 
-def test_every_piece_of_every_pass_and_kind_of_input_resumes(model, tmp_path, faces):
+def test_every_partition_of_every_pass_and_kind_of_input_resumes(model, tmp_path, faces):
     clip = write_video(tmp_path / "clip.avi", [cv2.cvtColor(face, cv2.COLOR_GRAY2BGR) for face in faces[:150]])
     sources = [write_dataset(tmp_path / "Lovelace.h5", faces[150:1200], ["Lovelace"] * 1050), clip]
     for _ in range(2 * (3 + 2)):
         interrupted(1, model, *sources, passes=2, resume=True)
         assert b"Lovelace" not in checkpoint_of(model).read_bytes()
-    resumed = fitted(model, *sources, passes=2, resume=True, after_piece=pytest.fail)
+    resumed = fitted(model, *sources, passes=2, resume=True, after_partition=pytest.fail)
     assert_same_basis(resumed, fitted(tmp_path / "unbroken.h5", *sources, passes=2))
 
 
@@ -91,9 +90,9 @@ def test_a_damaged_chunk_is_named_and_the_fit_resumes_once_it_is_restored(model,
     with pytest.raises(SourceError, match="rows 1088 to 1151"):
         fitted(model, source)
     source.write_bytes(sound)
-    pieces = []
-    assert fitted(model, source, resume=True, after_piece=partial(pieces.append, 1)).basis.faces_seen == 1280
-    assert len(pieces) == 1
+    partitions = []
+    assert fitted(model, source, resume=True, after_partition=partial(partitions.append, 1)).basis.faces_seen == 1280
+    assert len(partitions) == 1
 
 
 def test_a_full_disk_loses_nothing(model, tmp_path, faces):
@@ -105,3 +104,30 @@ def test_a_full_disk_loses_nothing(model, tmp_path, faces):
     assert "cannot be written" in run("fit", model, source, "--resume", status=1, preexec_fn=small).stderr
     assert (model.read_bytes(), checkpoint_of(model).read_bytes()) == saved
     assert fitted(model, source, resume=True).basis.faces_seen == 1200
+
+
+@pytest.mark.parametrize("removal", ["forget", "last sample"])
+def test_removing_a_person_deletes_a_checkpoint_when_it_is_saved_and_not_before(model, tmp_path, faces, removal):
+    fitted(model, write_dataset(tmp_path / "a.h5", faces[:100], ["Ada"] + ["Bob"] * 99), labels="labels")
+    interrupted(1, model, write_dataset(tmp_path / "b.h5", faces[100:1200]))
+    recognizer = Recognizer.load(model)
+    recognizer.merge("Bob", "Ada")
+    recognizer.save()
+    assert checkpoint_of(model).exists()
+    if removal == "forget":
+        recognizer.forget("Ada")
+    for sample in recognizer.model.gallery.samples():
+        recognizer.remove_sample("Ada", sample)
+    assert checkpoint_of(model).exists()
+    recognizer.save()
+    assert not checkpoint_of(model).exists()
+
+
+def test_forget_does_not_disturb_a_running_fit_which_does_not_undo_it(model, tmp_path, faces):
+    fitted(model, write_dataset(tmp_path / "a.h5", faces[:100], ["Ada", "Bob"] * 50), labels="labels")
+    process = paused_at_checkpoint(2, "fit", model, write_dataset(tmp_path / "b.h5", faces[100:1200]), "--memory", "4M")
+    assert "its fit is running" in run("forget", model, "Ada").stderr
+    _, errors = process.communicate(timeout=120)
+    assert process.returncode == 0, errors
+    assert list(Recognizer.load(model).people) == ["Bob"] and load_model(model).basis.faces_seen == 1200
+    assert not checkpoint_of(model).exists()

@@ -6,10 +6,10 @@ import h5py
 import numpy as np
 import pytest
 
-from streamfaces.errors import SourceError, StorageError
+from streamfaces.errors import ArgumentError, SourceError, StorageError
 from streamfaces.fitting.transform import transform
+from streamfaces.model.storage.file import load_model
 from streamfaces.recognizer import Recognizer
-from streamfaces.storage.model_file import load_model
 from tests.support.cli import run
 from tests.support.fitting import LITTLE_MEMORY, SMALL, fitted, write_dataset
 
@@ -74,7 +74,7 @@ def test_nothing_is_overwritten_unasked_and_never_an_input(made, tmp_path):
     assert output.read_text() == "mine"
     transform(model, made[1], output, overwrite=True)
     assert len(columns(output)["rows"]) == 1098
-    with pytest.raises(StorageError, match="own pictures"):
+    with pytest.raises(ArgumentError, match="given twice"):
         transform(model, f"{made[1]}:/images", made[1], overwrite=True)
     run("transform", *made, made[0], "--overwrite", status=2)
 

@@ -7,14 +7,14 @@ import pytest
 
 from streamfaces import Recognizer
 from streamfaces.demo import portrait, scene
-from streamfaces.engine import session
+from streamfaces.live import learner
 
 
 @pytest.fixture(autouse=True)
 def brisk_learning(monkeypatch):
     """Steps come every few frames, so that short runs hold several."""
-    monkeypatch.setattr(session, "INSTALL_AFTER", 7)
-    monkeypatch.setattr(session, "LONGEST_WAIT", 0.3)
+    monkeypatch.setattr(learner, "INSTALL_AFTER", 7)
+    monkeypatch.setattr(learner, "LONGEST_WAIT", 0.3)
 
 
 @pytest.fixture(scope="session")

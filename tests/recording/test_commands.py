@@ -8,12 +8,12 @@ import cv2
 import pytest
 
 from streamfaces import StreamfacesError
-from streamfaces.cli.moments import position_at, position_of, positions_between
 from streamfaces.cli.options import Size
-from streamfaces.cli.recording import seconds_in
+from streamfaces.cli.recording_options import seconds_in
+from streamfaces.cli.times import position_at, position_of, positions_between
+from streamfaces.recording.reader import Recording
 from streamfaces.recording.recorder import Recorder
 from streamfaces.sources.arrays import ArraySource
-from streamfaces.storage.recording import Recording
 from tests.support.cli import json_lines, run
 from tests.support.media import write_video
 

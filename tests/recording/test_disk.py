@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 from streamfaces import StreamfacesError, open_source
+from streamfaces.recording.layout import row_checks
+from streamfaces.recording.reader import Recording, describe_recording
 from streamfaces.recording.recorder import Recorder
 from streamfaces.recording.replay import Replay
 from streamfaces.sources.arrays import ArraySource
-from streamfaces.sources.recording_file import row_checks
-from streamfaces.storage.recording import Recording, describe_recording
 from tests.support.cli import info, json_lines, run, start
 from tests.support.media import write_video
 from tests.support.servers import MjpegServer, wait_until
@@ -26,7 +26,7 @@ from tests.support.trials import kills
 def record(path, pictures, **options):
     recorder = Recorder(path, **options)
     list(recorder.record(ArraySource(pictures)))
-    return recorder.series.paths
+    return recorder.files.paths
 
 
 def test_nothing_is_overwritten(tmp_path, pictures):
@@ -64,7 +64,7 @@ def test_at_the_floor_recording_stops_and_watching_goes_on(recognizer, pictures,
     recorder, usage, frames = Recorder(tmp_path / "a.h5"), shutil.disk_usage(tmp_path), 0
     for frames, _ in enumerate(recognizer.watch(pictures[:9], record=recorder), 1):
         if frames == 3:
-            wait_until(lambda: recorder.series.frames == 3)
+            wait_until(lambda: recorder.files.frames == 3)
             monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**6))
         if frames == 4:
             wait_until(lambda: recorder.failure)
@@ -98,9 +98,10 @@ def test_a_file_is_readable_while_written_and_after_a_kill_and_holds_no_password
     assert picture.shape == pictures[0].shape and b"hunter2" not in path.read_bytes()
 
 
-def test_a_few_kills(tmp_path, monkeypatch):
-    monkeypatch.undo()  # the commands learn at the usual pace, and so must their replay
-    assert all(kill.seconds_lost <= 1 for kill in kills(tmp_path, 3, seed=2))
+def test_files_open_and_verify_after_kills(tmp_path, monkeypatch):
+    """`kills` checks each file. How much a kill loses depends on the load, so benchmarks/kills.py has that."""
+    monkeypatch.undo()  # the commands learn at the usual pace
+    assert [kill.command for kill in kills(tmp_path, 3, seed=2)] == ["record", "watch", "enroll"]
 
 
 def test_a_damaged_frame_stops_a_replay_and_is_skipped_by_a_source(watched):
@@ -121,7 +122,7 @@ def test_flipped_and_cut_files_give_a_message_or_the_right_content(recognizer, p
     def content():
         with Recording(path) as recording:
             frames = [(recording.picture(at), recording.recorded(at)) for at in range(len(recording))]
-            start = {name: array.tobytes() for name, array in recording.start.items()}
+            start = {name: array.tobytes() for name, array in recording.start().items()}
             return frames, start, recording.about, recording.index.tobytes()
 
     whole, right, rng, refused = path.read_bytes(), content(), random.Random(0), 0
@@ -151,7 +152,7 @@ def test_nonsense_under_right_checksums_ends_in_a_message(watched, seed):
         return rng.choice([None, -1, 1e308, "x", [], {"class": "os:system", "fields": {}}, [[2**70]]])
 
     with h5py.File(path, "r+") as file:
-        name = ["about", "start/state/tree", "start/exact/tree", "start/model/settings"][seed % 4]
+        name = ["about", "start/tracker/facts", "start/model/gallery/people", "start/model/settings"][seed % 4]
         text = json.dumps(spoiled(json.loads(file.pop(name)[()].tobytes())))
         file[name] = np.frombuffer(text.encode(), np.uint8)
     try:

@@ -1,21 +1,25 @@
-from dataclasses import dataclass, replace
+import re
+from concurrent.futures import ThreadPoolExecutor
+from copy import replace
 from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 import pytest
 
 from streamfaces import Recognizer, StreamfacesError, open_source
 from streamfaces.demo import portrait
-from streamfaces.engine import session, tracking
-from streamfaces.engine.core import Options
+from streamfaces.live import learner
+from streamfaces.model import changes
 from streamfaces.recording import replay
 from streamfaces.recording.differences import difference, verify
 from streamfaces.recording.explain import explanation
+from streamfaces.recording.reader import Recording, describe_recording
 from streamfaces.recording.recorder import Recorder
 from streamfaces.recording.replay import Replay
-from streamfaces.storage.recording import Recording, describe_recording
-from streamfaces.storage.values import value_arrays, value_from
+from tests.support.faces import demo_recognizer
+from tests.support.models import edit_json
 from tests.support.trials import live_run
 
 SAMPLE = Path(__file__).parents[2] / "recordings" / "sample.h5"
@@ -60,7 +64,7 @@ def test_edits_and_a_rebuild_replay_and_an_edit_stores_only_what_is_new(recogniz
 
 def test_a_failed_learning_step_is_reported_and_replayed_as_failed(recognizer, pictures, tmp_path, monkeypatch, caplog):
     with monkeypatch.context() as patch:
-        patch.setattr(session, "learn", lambda *_: 1 / 0)
+        patch.setattr(learner, "learn", lambda *_: 1 / 0)
         results = list(recognizer.watch(pictures[:22], record=tmp_path / "a.h5"))
     assert "learning step failed" in caplog.text and recognizer.model.basis.faces_seen == 0
     assert replayed(tmp_path / "a.h5") == results
@@ -69,8 +73,8 @@ def test_a_failed_learning_step_is_reported_and_replayed_as_failed(recognizer, p
 def test_each_rolled_file_replays_by_itself(recognizer, pictures, tmp_path):
     recorder = Recorder(tmp_path / "a.h5", roll_time=0.4)
     results = list(recognizer.watch(pictures[:45], record=recorder))
-    assert len(recorder.series.paths) >= 3 and recognizer.model.basis.faces_seen
-    assert replayed(*recorder.series.paths) == results
+    assert len(recorder.files.paths) >= 3 and recognizer.model.basis.faces_seen
+    assert replayed(*recorder.files.paths) == results
 
 
 @pytest.mark.parametrize("care", [{}, {"roll_time": 2.5}])
@@ -80,7 +84,7 @@ def test_recording_around_faces_leaves_frames_out_and_still_verifies(recognizer,
         results.append(result)
         if result.frame == 130:
             recognizer.enroll("Hopper", portrait("hopper"))
-    kept = replayed(*recorder.series.paths)
+    kept = replayed(*recorder.files.paths)
     assert kept == [results[result.frame] for result in kept]
     frames = {result.frame for result in kept}
     assert frames >= {result.frame for result in results if result.faces} | {30, 90, 180}
@@ -88,11 +92,14 @@ def test_recording_around_faces_leaves_frames_out_and_still_verifies(recognizer,
     assert "Hopper" in [face.name for face in kept[-1].faces]
 
 
-def test_seeking_gives_the_results_and_models_of_a_straight_run(recognizer, pictures, tmp_path, monkeypatch):
-    for name, value in {"CHECKPOINT_EVERY": 4, "CHECKPOINTS": 5, "REMEMBERED_FRAMES": 3}.items():
+@pytest.mark.parametrize("as_recorded", [True, False])
+def test_seeking_gives_the_results_and_models_of_a_straight_run(
+    model, recognizer, pictures, tmp_path, monkeypatch, as_recorded
+):
+    for name, value in {"BOOKMARK_EVERY": 4, "BOOKMARKS": 5, "REMEMBERED_FRAMES": 3}.items():
         monkeypatch.setattr(replay, name, value)
     results = list(recognizer.watch(pictures[:36], record=tmp_path / "a.h5"))
-    with Replay(tmp_path / "a.h5") as rerun:
+    with Replay(tmp_path / "a.h5", None if as_recorded else model) as rerun:
         seen = [rerun.model.basis.faces_seen for _ in rerun.results()]
         paused = rerun.results(10)
         assert next(paused) == results[10] and seen[-1]
@@ -116,31 +123,67 @@ def test_verify_names_the_first_frame_that_differs(watched):
             verify(rerun, 5, replace(result, faces=(replace(result.faces[0], name="X"), *result.faces[1:])))
 
 
-def test_the_stored_state_is_all_that_the_engine_holds(model):
-    running = session.Session(model, Options())
-    assert vars(running.engine).keys() == {*session.ENGINE_STATE, "reservoir", "eyes", "options"}
+def test_one_stream_among_several_replays_exactly_and_stores_no_model_for_a_learning_step(pictures, tmp_path):
+    recognizer, path = demo_recognizer(), tmp_path / "door.h5"
+    with recognizer.stream("door", record=path) as door, recognizer.stream("desk") as desk:
+        results = []
+        for number, picture in enumerate(pictures):
+            desk.update(picture[:, ::-1], number / 30)
+            if number == 30:
+                recognizer.enroll("Hopper", portrait("hopper"))
+            if not 3 < number < 45:  # several steps and an edit come between two of its frames
+                results.append(door.update(picture, number / 30))
+    assert replayed(path) == results
+    with Replay(path) as rerun:
+        list(rerun.results())
+        assert max(map(len, rerun.learned.values())) > 1
+        row_bytes = 2 * rerun.model.features.width
+        assert rerun.recording.index["arrays_size"].sum() < 1.2 * row_bytes * rerun.model.basis.faces_seen + 20_000
 
 
-def test_values_come_back_with_their_types_order_and_sharing():
-    shared = np.asfortranarray(np.arange(6, dtype=np.float32).reshape(2, 3))
-    value = {"a": [shared, shared], 3: (np.float32(0.1), np.array([True, False]), np.zeros((2, 0)), float("inf"))}
-    back = value_from(value_arrays(value))
-    assert repr(back) == repr(value) and back["a"][0] is back["a"][1] and back["a"][0].flags.f_contiguous
+def test_streams_on_threads_each_replay_exactly(recognizer, pictures, tmp_path):
+    def run(number):
+        with recognizer.stream(f"camera {number}", record=tmp_path / f"{number}.h5") as stream:
+            return [stream.update(picture) for picture in pictures[10 * number : 10 * number + 40]]
+
+    with ThreadPoolExecutor(3) as pool:
+        runs = list(pool.map(run, range(3)))
+    assert [replayed(tmp_path / f"{number}.h5") for number in range(3)] == runs
 
 
-def test_the_state_of_another_version_is_done_without(recognizer, pictures, tmp_path, monkeypatch, caplog):
+def test_a_stream_that_was_away_for_many_steps_takes_the_model_in_their_place(
+    recognizer, pictures, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(changes, "MOST_ROWS_KEPT", 5)
+    with recognizer.stream(record=tmp_path / "a.h5") as stream:
+        results = [stream.update(pictures[0], 0)]
+        list(recognizer.watch(pictures))
+        results += [stream.update(picture, 60 + number / 30) for number, picture in enumerate(pictures[:25])]
+    assert replayed(tmp_path / "a.h5") == results
+
+
+def test_a_recording_names_no_module_or_class(recognizer, pictures, tmp_path):
     recorder = Recorder(tmp_path / "a.h5", roll_time=0.1)
-    lines = [result.to_dict() for result in recognizer.watch(pictures[:6], record=recorder)]
+    list(recognizer.watch(pictures[:6], record=recorder))
+    assert not re.search(rb"streamfaces\.|Tracker|Observation|Record", recorder.files.paths[1].read_bytes())
 
-    @dataclass
-    class Track:
-        other: int
 
-    monkeypatch.setattr(tracking, "Track", Track)
-    with Replay(recorder.series.paths[1]) as rerun:
-        assert "Collins" in [face.name for face in next(rerun.results()).faces]
-        assert rerun.recording.recorded(len(rerun) - 1) == lines[-1]
-    assert "another version" in caplog.text
+def test_other_rules_are_named_as_the_cause_of_a_difference(watched, caplog):
+    edit_json(watched[0], "about", lambda about: about.update(rules=1, made_by="streamfaces 0.0.9, OpenCV 5"))
+    with (
+        Replay(watched[0]) as rerun,
+        pytest.raises(StreamfacesError, match=r"streamfaces 0.0.9\), which decided by other"),
+    ):
+        verify(rerun, 0, replace(next(rerun.results()), faces=()))
+    assert "may be inexact" in caplog.text
+
+
+def test_a_recording_from_a_newer_release_says_so(watched):
+    with h5py.File(watched[0], "r+") as file:
+        file.attrs["version"] = 3
+    for reader in (Replay, open_source):
+        with pytest.raises(StreamfacesError, match=r"newer release: it has format version 3"):
+            reader(watched[0])
 
 
 @pytest.mark.parametrize("features", ["gabor", "pixels", "weights/*obile*.onnx"])
@@ -157,12 +200,15 @@ def test_explanations_are_drawn_for_every_kind_of_features(request, pictures, fe
     assert not np.array_equal(*sheets)
 
 
-def test_the_sample_replays_on_any_machine():
-    """Another processor moves boxes by a pixel or two, so names are compared."""
+def test_the_sample_holds_what_todays_code_decides():
+    """If this fails after a change to the engine, raise RULES_VERSION and run benchmarks/sample.py."""
     with Replay(SAMPLE) as rerun:
-        assert rerun.inexact is None, "remake it with benchmarks/sample.py"
-        now = [{face.name for face in result.faces} for result in rerun.results()]
-        then = [{face["name"] for face in rerun.recording.notes(at).faces} for at in range(len(rerun))]
-    assert np.mean([one == other for one, other in zip(now, then, strict=True)]) >= 0.9
-    assert {None, "Eileen Collins"} in now[:25] and {"Grace Hopper", "Eileen Collins"} in now[25:]
+        assert rerun.inexact is None
+        now = [face.to_dict() for result in rerun.results() for face in result.faces]
+        then = [face for at in range(len(rerun)) for face in rerun.recording.notes(at).faces]
+    assert [face["name"] for face in now] == [face["name"] for face in then]
+    assert {face["name"] for face in now} == {None, "Eileen Collins", "Grace Hopper"}
+    # Another processor can move a box by a pixel, and that face's score with it.
+    for key, tolerance in (("threshold", 0.001), ("score", 0.01)):
+        assert [face[key] for face in now] == pytest.approx([face[key] for face in then], abs=tolerance)
     assert describe_recording(SAMPLE)["bytes"] < 1_100_000

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streamfaces.errors import SourceError
-from streamfaces.sources import open_source
+from streamfaces.opener import open_source
 from streamfaces.sources.datasets.listing import DatasetInfo, list_datasets
 from streamfaces.sources.datasets.reader import DatasetReader
 from tests.support.media import difference, scene

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from streamfaces.errors import SourceError
-from streamfaces.sources import camera, open_source, stream
+from streamfaces.opener import open_source
+from streamfaces.sources import camera, network
 from tests.support.camera import FakeCamera
 from tests.support.media import difference, ffmpeg, scene
 from tests.support.servers import MjpegServer, RtspServer, free_port, need_program, wait_until
@@ -23,7 +24,7 @@ SECRET = "hunter2secret"
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(stream, "STALL_SECONDS", 1.0)
+    monkeypatch.setattr(network, "STALL_SECONDS", 1.0)
     monkeypatch.setattr(camera, "WARM_UP_SECONDS", 0.2)
     monkeypatch.setattr(camera, "LOST_SECONDS", 0.1)
 
@@ -48,7 +49,7 @@ def test_slow_consumer_gets_the_newest_frame_and_the_rest_are_counted():
         MjpegServer(pictures, fps=500, loop=False) as server,
         open_source(server.url, reconnect=False) as source,
     ):
-        source._thread.join()
+        wait_until(lambda: not any(thread.name == "streamfaces receiver" for thread in threading.enumerate()))
         (frame,) = source
     assert source.live
     assert frame.image.mean() == pytest.approx(190, abs=1)
@@ -96,7 +97,7 @@ def test_change_of_size_is_a_gap_even_if_its_first_frame_is_dropped():
 
 @pytest.mark.parametrize("fault", ["stall", "stop"])
 def test_close_from_another_thread_ends_a_blocked_loop(fault, monkeypatch):
-    monkeypatch.setattr(stream, "STALL_SECONDS", 600)
+    monkeypatch.setattr(network, "STALL_SECONDS", 600)
     with MjpegServer([scene()]) as server:
         source = open_source(server.url)
         getattr(server, fault)()
@@ -111,7 +112,7 @@ def test_close_from_another_thread_ends_a_blocked_loop(fault, monkeypatch):
 
 def test_close_from_a_signal_handler_ends_the_program_cleanly():
     program = (
-        "import signal, sys; from streamfaces.sources import open_source\n"
+        "import signal, sys; from streamfaces import open_source\n"
         "source = open_source(sys.argv[1]); signal.signal(signal.SIGTERM, lambda *_: source.close())\n"
         "for frame in source: print(frame, source, flush=True)"
     )
@@ -179,17 +180,20 @@ def test_first_failure_names_its_cause_and_no_password(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_libraries_stay_silent_whatever_the_environment_asks(tmp_path):
+@pytest.mark.parametrize("used_before", [False, True])
+def test_libraries_stay_silent_whatever_the_environment_asks(tmp_path, used_before):
     program = (
-        "import contextlib, sys, cv2; from streamfaces.sources import open_source\n"
-        "cv2.VideoWriter(sys.argv[2], cv2.VideoWriter.fourcc(*'mp4v'), 30, (64, 48))\n"
+        "import contextlib, sys, cv2; from streamfaces import open_source\n"
+        "if sys.argv[2]: cv2.VideoWriter(sys.argv[2], cv2.VideoWriter.fourcc(*'mp4v'), 30, (64, 48))\n"
+        "print('ours follows', flush=True); print('ours follows', flush=True, file=sys.stderr)\n"
         "with contextlib.suppress(Exception): open_source(sys.argv[1])"
     )
     url = f"rtsp://admin:{SECRET}@127.0.0.1:{free_port()}/"
     verbose = {"OPENCV_FFMPEG_LOGLEVEL": "56", "OPENCV_FFMPEG_DEBUG": "1", "OPENCV_VIDEOIO_DEBUG": "1"}
-    command = [sys.executable, "-c", program, url, tmp_path / "a.mp4"]
+    command = [sys.executable, "-c", program, url, tmp_path / "a.mp4" if used_before else ""]
     result = subprocess.run(command, env=os.environ | verbose, capture_output=True, timeout=60)
-    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+    assert result.returncode == 0
+    assert [output.partition(b"ours follows\n")[2] for output in (result.stdout, result.stderr)] == [b"", b""]
 
 
 def test_rtsp_server_is_stopped_frozen_and_restarted(tmp_path, impatient, capfd, caplog):

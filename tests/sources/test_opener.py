@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamfaces.errors import SourceError
-from streamfaces.sources import camera, open_source, stream
+from streamfaces.opener import open_source
+from streamfaces.sources import camera, network
 from streamfaces.sources.urls import parse_url, without_secrets
 from tests.support.media import scene
 
@@ -61,7 +62,7 @@ def test_any_syntax_ends_in_a_printable_message(spec):
         raise SourceError(name)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SourceError) as caught:
-        for module in (camera, stream):  # nothing may be contacted
+        for module in (camera, network):  # nothing may be contacted
             patch.setattr(module, "LiveSource", refuse)
         open_source(spec)
     assert str(caught.value).encode()

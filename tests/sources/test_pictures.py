@@ -11,7 +11,7 @@ from PIL import Image
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources import open_source
+from streamfaces.opener import open_source
 from streamfaces.sources.decoding import decode_picture, load_rarer_formats
 from tests.support.media import difference, scene, write_video
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources import open_source
+from streamfaces.opener import open_source
 from tests.support.media import difference, ffmpeg, scene, write_video
 
 PICTURES = [scene(seed=seed) for seed in range(60)]
@@ -112,6 +112,6 @@ def test_closing_ends_the_loop_and_its_thread(video):
 
 
 def test_program_may_end_in_the_middle_of_a_video(video):
-    program = "import sys, streamfaces.sources as s; frames = iter(s.open_source(sys.argv[1])); next(frames)"
+    program = "import sys, streamfaces as s; frames = iter(s.open_source(sys.argv[1])); next(frames)"
     result = subprocess.run([sys.executable, "-c", program, video], capture_output=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, b"")

@@ -15,8 +15,8 @@ from streamfaces.subspace import batch
 from streamfaces.subspace.bartlett import independent_coefficients, independent_images, ordered_by_class
 from streamfaces.subspace.batch import fit_pca
 from streamfaces.subspace.classes import class_statistics, variance_ratios
-from streamfaces.subspace.covers import texture_of
 from streamfaces.subspace.graph import embed, fit_lda, lpp, neighbour_graph, pca_rank
+from streamfaces.subspace.occlusion import texture_of
 from streamfaces.subspace.probabilistic import gaussian
 from streamfaces.subspace.robust import fit_robust_pca
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamfaces import Recognizer
 from streamfaces.demo import portrait
-from streamfaces.model import Model
+from streamfaces.model.model import Model
 
 
 @cache

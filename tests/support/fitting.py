@@ -1,17 +1,20 @@
 """Small datasets, and fits of them in this process."""
 
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import h5py
 import numpy as np
 
-from streamfaces.fitting.fit import Options, fit
-from streamfaces.recognizer import Recognizer
-from streamfaces.storage.model_file import load_model
+from streamfaces.fitting.fit import FitOptions, fit
+from streamfaces.model.creation import open_model
+from streamfaces.model.storage.file import load_model
+from streamfaces.model.store import ModelStore
 
 SMALL = {"features": "pixels", "components": 20, "ica": 4, "detector": "cascade"}
 SMALL_ARGUMENTS = [word for name, value in SMALL.items() for word in (f"--{name}", value)]
-LITTLE_MEMORY = 4 * 2**20  # blocks of 128 rows, in pieces of 512
+LITTLE_MEMORY = 4 * 2**20  # blocks of 128 rows, in partitions of 512
 
 
 def write_dataset(path, images, labels=None, **storage):
@@ -22,18 +25,18 @@ def write_dataset(path, images, labels=None, **storage):
     return path
 
 
-def fitted(path, *sources, settings=SMALL, after_piece=lambda: None, cluster=None, memory=LITTLE_MEMORY, **options):
+def fitted(path, *sources, settings=SMALL, after_partition=lambda: None, cluster=None, memory=LITTLE_MEMORY, **options):
     @contextmanager
     def stage(total, unit, done):
-        yield lambda count: unit in ("faces", "pictures") and after_piece()
+        yield lambda count: unit in ("faces", "pictures") and after_partition()
 
-    keeper = Recognizer.open(path, from_nothing=True, **settings).keeper
-    fit(keeper, sources, Options(memory=memory, **options), cluster=cluster, stage=stage)
+    store = ModelStore(*open_model(path, settings, from_nothing=True))
+    fit(store, sources, FitOptions(memory=memory, **options), cluster=cluster, stage=stage)
     return load_model(path)
 
 
-def interrupt_after(pieces):
-    remaining = iter(range(pieces - 1, -1, -1))
+def interrupt_after(partitions):
+    remaining = iter(range(partitions - 1, -1, -1))
 
     def count():
         if not next(remaining):
@@ -55,3 +58,29 @@ def assert_same_basis(one, other):
     assert one.basis.faces_seen == other.basis.faces_seen
     np.testing.assert_allclose(one.basis.space.components, other.basis.space.components, atol=1e-6)
     np.testing.assert_allclose(one.basis.unmixing, other.basis.unmixing, rtol=1e-5)
+
+
+PAUSING = """
+import itertools, sys
+from streamfaces import cli
+from streamfaces.fitting import passes
+
+passes.WORK_PER_CHECKPOINT = 0
+wanted, written = int(sys.argv.pop(1)), itertools.count(1)
+
+def pause(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith(".checkpoint") and next(written) == wanted:
+        print("paused", flush=True)
+        sys.stdin.readline()
+
+sys.addaudithook(pause)
+cli.main()
+"""
+
+
+def paused_at_checkpoint(number, *arguments):
+    """The real command, held in the middle of writing its n-th checkpoint until its standard input is closed."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = subprocess.Popen([sys.executable, "-c", PAUSING, *map(str, (number, *arguments))], text=True, **pipes)
+    assert process.stdout.readline() == "paused\n", process.communicate()
+    return process

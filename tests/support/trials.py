@@ -15,10 +15,10 @@ import numpy as np
 from streamfaces import Recognizer, open_source
 from streamfaces.demo import portrait, scene
 from streamfaces.recording.differences import verify
+from streamfaces.recording.reader import Recording
 from streamfaces.recording.replay import Replay
-from streamfaces.storage.recording import Recording
 from tests.support.cli import COMMAND
-from tests.support.servers import MjpegServer
+from tests.support.servers import MjpegServer, wait_until
 
 COMMANDS = ("record", "watch", "enroll")
 
@@ -48,18 +48,21 @@ def live_run(recognizer: Recognizer, pictures: list[np.ndarray], path: Path, ste
             results.append(result.to_dict())
             learned.add(recognizer.model.basis.faces_seen)
             refreshed = recognizer.model.basis.ica_refreshes - refreshes
-            if len(results) % 25 == 0:
-                time.sleep(0.05)
+            if len(results) % 25 == 0:  # falls behind, so that frames are dropped
+                sent = server.sent
+                wait_until(lambda: server.sent > sent + 5)  # noqa: B023
             if len(results) == 20:
                 server.drop()
             if len(results) == 40:
                 recognizer.enroll("Hopper", portrait("hopper"))
-            enough = source.reconnects and refreshed and len(learned) > steps and len(results) >= frames
+            enough = (
+                source.dropped and source.reconnects and refreshed and len(learned) > steps and len(results) >= frames
+            )
             if enough or len(results) > 20 * frames:
                 source.close()
     with Replay(path, seeking=False) as replay:
         same = [result.to_dict() for result in replay.results()] == results
-        return LiveRun(len(results), source.dropped, source.reconnects, len(replay.updates), refreshed, same)
+        return LiveRun(len(results), source.dropped, source.reconnects, len(replay.learned), refreshed, same)
 
 
 def kills(folder: Path, count: int, seed: int = 0) -> Iterator[Kill]:

@@ -3,23 +3,23 @@ from pathlib import Path
 
 import click
 
-from streamfaces.cli.console import progress, say, show
+from streamfaces.cli.console import echo, eprint, progress
 from streamfaces.cli.options import FILE
-from streamfaces.cli.outputs import check_outputs
+from streamfaces.system.outputs import check_outputs
 
 
 @click.command()
 @click.option("--output", type=FILE, default="streamfaces-demo.mp4", show_default=True, help="The video to write.")
 def demo(output: Path) -> None:
     """See faces labelled, with no camera, weights or network."""
+    from streamfaces.cli.video import labelled_video
     from streamfaces.demo import ENROLLED, FRAMES, portrait, scene
     from streamfaces.recognizer import Recognizer
-    from streamfaces.storage.video import labelled_video
 
-    check_outputs([output], [])
+    check_outputs([], files=[output])
     recognizer = Recognizer.create(detector="cascade")
     recognizer.enroll(ENROLLED, portrait("collins"))
-    say(f"Enrolled {ENROLLED} from one photo. Watching her beside Grace Hopper, who is not enrolled.")
+    eprint(f"Enrolled {ENROLLED} from one photo. Watching her beside Grace Hopper, who is not enrolled.")
     labels = Counter[str]()
     with labelled_video(output, 30, live=False) as add, progress(FRAMES, "frames") as bar:
         for result in recognizer.watch(scene()):
@@ -27,6 +27,6 @@ def demo(output: Path) -> None:
             add(result)
             bar.update()
     for label, frames in labels.items():
-        show(f"{label}: {frames} of {FRAMES} frames")
-    show(f"Labelled video: {output}")
-    say("Next, at a webcam: streamfaces watch home.h5")
+        echo(f"{label}: {frames} of {FRAMES} frames")
+    echo(f"Labelled video: {output}")
+    eprint("Next, at a webcam: streamfaces watch home.h5")

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamfaces.cli.console import counted, progress, say, show
+from streamfaces.cli.console import counted, echo, eprint, progress
 from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument, settings_options
-from streamfaces.cli.outputs import CroppingNotice, warn_if_unready
+from streamfaces.cli.outputs import warn_if_unready
 from streamfaces.errors import SourceError
 
 if TYPE_CHECKING:
-    from streamfaces.enrolment.guide import Guide
-    from streamfaces.results import Result
+    from streamfaces.live.enrolment.guide import Guide
+    from streamfaces.live.results import Result
 
 
 @click.command()
@@ -39,6 +39,7 @@ def enroll(
         raise click.UsageError("Give a NAME and at least one SOURCE (0 is the camera), or --tree FOLDER.")
     if name and _is_a_source(name):
         raise click.UsageError(f"{name} is a source, where the person's name belongs. Give MODEL NAME SOURCE...")
+    from streamfaces.faces.extractor import CroppingNotice
     from streamfaces.recognizer import Recognizer
 
     people = _people_in(tree) if tree else {name or "": list(sources)}
@@ -49,24 +50,25 @@ def enroll(
         def report(result: Result, guide: Guide | None) -> None:
             nonlocal instruction
             if guide:
-                if instruction != (instruction := guide.instruction):
-                    say(f"{guide.progress:4.0%}  {instruction}")
+                if guide.instruction != instruction:
+                    instruction = guide.instruction
+                    eprint(f"{guide.progress:4.0%}  {instruction}")
                 bar.set_postfix_str(f"{guide.progress:.0%} done", refresh=False)
             else:
-                notice(result)
+                notice.about(result.image)
             bar.update()
 
         enrolments = recognizer.enroll_many(people, cropped=cropped, follow_links=follow_links, report=report)
     recognizer.save()
     for enrolment in enrolments:
         for reason in enrolment.passed_over:
-            say(f"Passed over {reason}")
+            eprint(f"Passed over {reason}")
         for source, other in enrolment.lookalikes.items():
-            say(f"{source} looks like {other}, who is also enrolled. Check that it shows {enrolment.name}.")
+            eprint(f"{source} looks like {other}, who is also enrolled. Check that it shows {enrolment.name}.")
         if enrolment.samples:
-            show(f"{enrolment.name}: {counted(enrolment.added, 'sample')} added, {enrolment.samples} in all")
+            echo(f"{enrolment.name}: {counted(enrolment.added, 'sample')} added, {enrolment.samples} in all")
         else:
-            say(f"{enrolment.name} has no usable picture and was not enrolled.")
+            eprint(f"{enrolment.name} has no usable picture and was not enrolled.")
     warn_if_unready(recognizer.model)
 
 
@@ -85,5 +87,5 @@ def _people_in(tree: Path) -> dict[str, list[Any]]:
     if not people:
         raise SourceError(f"{tree} has no subfolders. --tree wants one per person; for one person, give NAME {tree}.")
     if loose := len(entries) - len(people):
-        say(f"Passed over {counted(loose, 'file')} in {tree} that no person's subfolder holds.")
+        eprint(f"Passed over {counted(loose, 'file')} in {tree} that no person's subfolder holds.")
     return people

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamfaces.cli.console import progress, say, show
+from streamfaces.cli.console import echo, eprint, progress
 from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument
-from streamfaces.cli.outputs import STANDARD_OUTPUT, check_outputs
 from streamfaces.errors import StreamfacesError
-from streamfaces.extras import require
-from streamfaces.matching.method_names import METHOD_TITLES
+from streamfaces.model.matching.method_names import METHOD_TITLES
+from streamfaces.system.extras import require
+from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
-    from streamfaces.evaluation.faces import Faces
+    from streamfaces.evaluation.faces import LabelledFaces
 
 CLASSIFIER_NAMES = ("nn", "svm")
 PICTURE_KINDS = ("png", "svg", "pdf", "jpg", "jpeg")
@@ -88,7 +88,7 @@ def evaluate(
     stems = (f"evaluation{f'-{number}' * (number > 1)}" for number in count(1))
     stem = next(stem for stem in stems if not any(Path(f"{stem}.{kind}").exists() for kind in ("json", "html")))
     json_path, html_path = json_path or Path(f"{stem}.json"), html_path or Path(f"{stem}.html")
-    _check_writable([path for path in (json_path, html_path) if path != STANDARD_OUTPUT], [*labelled.files, *features])
+    check_outputs([*labelled.files, *features], files=[json_path, html_path])
     extras = "sklearn,plot" if "svm" in (classifiers or CLASSIFIER_NAMES) else "plot"  # one command installs all
     require("matplotlib.figure", extras)
     if "sklearn" in extras:
@@ -111,14 +111,14 @@ def evaluate(
     with progress(trial_count(faces, protocol), "trials") as bar:
         comparison = compare(faces, protocol, methods, classifiers, bar.update)
     for line in (headline(comparison), *skipped_lines(comparison)):
-        say(line)
+        eprint(line)
     if json_path == STANDARD_OUTPUT:
-        show(json.dumps(comparison))
+        echo(json.dumps(comparison))
     else:
-        show(aligned(table_of(comparison)))
+        echo(aligned(table_of(comparison)))
         _write(json_path, json.dumps(comparison, indent=1).encode())
     _write(html_path, html_report(comparison, faces).encode(errors="replace"))
-    say(f"Wrote {'' if json_path == STANDARD_OUTPUT else f'{json_path} and '}{html_path}, which shows faces.")
+    eprint(f"Wrote {'' if json_path == STANDARD_OUTPUT else f'{json_path} and '}{html_path}, which shows faces.")
 
 
 @click.command()
@@ -132,28 +132,28 @@ def plot(model: Path, out: Path) -> None:
     """
     if (kind := out.suffix.lower().removeprefix(".")) not in PICTURE_KINDS:
         raise click.UsageError(f"{out} does not end in .png, .svg, .pdf or .jpg. The model comes first.")
-    from streamfaces.evaluation.anatomy import anatomy
     from streamfaces.evaluation.figures import encoded
-    from streamfaces.storage.model_file import load_model
+    from streamfaces.evaluation.plot_model import plot_model
+    from streamfaces.model.storage.file import load_model
 
-    _check_writable([out], [model])
+    check_outputs([model], files=[out])
     loaded = load_model(model)
     if not loaded.basis.space.rank:
         raise StreamfacesError(f"{model} has no basis to draw yet. Teach it one with `streamfaces fit`.")
-    _write(out, encoded(anatomy(loaded), kind))
-    say(f"Wrote {out}.")
+    _write(out, encoded(plot_model(loaded), kind))
+    eprint(f"Wrote {out}.")
 
 
 def _usual_methods(folds: int) -> list[str]:
-    from streamfaces.matching.methods import METHODS
+    from streamfaces.model.matching.methods import METHODS
 
     slow = [name for name, method in METHODS.items() if method.slow and folds > QUICK_FOLDS]
     if slow:
-        say(f"Leaving out {', '.join(slow)}, which are slow over {folds} folds (--methods all runs them).")
+        eprint(f"Leaving out {', '.join(slow)}, which are slow over {folds} folds (--methods all runs them).")
     return [name for name in METHODS if name not in slow]
 
 
-def _possible(classifiers: list[str], faces: Faces) -> list[str]:
+def _possible(classifiers: list[str], faces: LabelledFaces) -> list[str]:
     from streamfaces.evaluation.classifiers import SVM_MAX_FACES, SVM_MAX_PEOPLE
 
     if classifiers == ["nn"] or (len(faces.labels) <= SVM_MAX_FACES and len(faces.names) <= SVM_MAX_PEOPLE):
@@ -161,20 +161,12 @@ def _possible(classifiers: list[str], faces: Faces) -> list[str]:
     limit = f"svm takes at most {SVM_MAX_FACES:,} faces of {SVM_MAX_PEOPLE} people, and {faces.source} has more"
     if classifiers:
         raise StreamfacesError(f"{limit}. Use --classifiers nn, or give a part of it.")
-    say(f"{limit}, so only nn is run.")
+    eprint(f"{limit}, so only nn is run.")
     return ["nn"]
 
 
-def _check_writable(outputs: list[Path], inputs: list[Any]) -> None:
-    """Before the work, so that a mistyped folder does not cost its result."""
-    check_outputs(outputs, inputs)
-    for path in outputs:
-        if (path.exists() and not path.is_file()) or not path.resolve().parent.is_dir():
-            raise StreamfacesError(f"{path} cannot be written. Name a regular file in a folder that exists.")
-
-
 def _write(path: Path, content: bytes) -> None:
-    from streamfaces.storage.atomic import replacing
+    from streamfaces.system.atomic import replacing
 
     with replacing(path) as draft:
         draft.write_bytes(content)

@@ -2,18 +2,28 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import click
 
-from streamfaces.cli.console import counted, progress, say, show
-from streamfaces.cli.options import FILE, Size, cropped_option, follow_links_option, model_argument, settings_options
-from streamfaces.cli.outputs import STANDARD_OUTPUT, warn_if_unready
+from streamfaces.cli.console import counted, echo, eprint, progress
+from streamfaces.cli.options import (
+    FILE,
+    Size,
+    cropped_option,
+    follow_links_option,
+    model_argument,
+    settings_options,
+    size_options,
+)
+from streamfaces.cli.outputs import warn_if_unready
 from streamfaces.errors import StorageError
+from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
-    from streamfaces.fitting.faces import Tally
-    from streamfaces.model import Progress
+    from streamfaces.fitting.rows import Counts
+    from streamfaces.model.settings import Choices
+    from streamfaces.system.progress import Progress
 
 
 memory_option = click.option(
@@ -28,8 +38,7 @@ memory_option = click.option(
 @click.command()
 @model_argument
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-@click.option("--components", type=click.IntRange(1), metavar="K", help="The size of a new model's basis.")
-@click.option("--ica", type=click.IntRange(0), metavar="N", help="Independent components; 0 leaves the stage out.")
+@size_options
 @click.option("--labels", metavar="DATASET", help="Also enrol the people that this dataset of the file names.")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted fit.")
 @memory_option
@@ -50,7 +59,7 @@ def fit(
     scheduler: str | None,
     cropped: bool | None,
     follow_links: bool,
-    **settings: Any,
+    **settings: Unpack[Choices],
 ) -> None:
     """Learn a basis from datasets, folders or videos of any size.
 
@@ -61,20 +70,21 @@ def fit(
         raise click.UsageError("Give --workers for a local cluster or --scheduler for an existing one, not both.")
     from streamfaces.fitting import fit as fitting
     from streamfaces.fitting.cluster import dask_cluster
+    from streamfaces.model.creation import open_model
     from streamfaces.recognizer import Recognizer
 
     began = time.monotonic()
-    recognizer = Recognizer.open(model, from_nothing=True, **settings)
-    options = fitting.Options(cropped, follow_links, labels, resume, memory, passes)
+    recognizer = Recognizer(*open_model(model, settings, from_nothing=True))
+    options = fitting.FitOptions(cropped, follow_links, labels, resume, memory, passes)
     cluster = dask_cluster(workers, scheduler) if workers or scheduler else None
-    outcome = fitting.fit(recognizer.keeper, sources, options, cluster=cluster, stage=_stage)
-    _say_what_was_left_out(outcome.tally)
+    outcome = fitting.fit(recognizer.store, sources, options, cluster=cluster, stage=_stage)
+    _say_what_was_left_out(outcome.counts)
     facts = recognizer.info()
-    if outcome.tally.faces:
-        show(f"Learned from {counted(outcome.tally.faces, 'face')} in {time.monotonic() - began:.1f} s.")
+    if outcome.counts.faces:
+        echo(f"Learned from {counted(outcome.counts.faces, 'face')} in {time.monotonic() - began:.1f} s.")
     if outcome.enrolled:
-        show(f"Enrolled {counted(outcome.enrolled, 'person', 'people')}.")
-    show(
+        echo(f"Enrolled {counted(outcome.enrolled, 'person', 'people')}.")
+    echo(
         f"{model}: {counted(facts['faces_seen'], 'face')} seen, {counted(facts['components'], 'component')}, "
         f"{facts['variance_explained']:.1%} of the variance explained."
     )
@@ -96,20 +106,19 @@ def transform(model: Path, source: str, output: Path, **options: Any) -> None:
     The dataset `coefficients` has a row per face, and `rows` says where in SOURCE each came from.
     """
     from streamfaces.fitting import transform as transforming
-    from streamfaces.storage.model_file import load_model
+    from streamfaces.model.storage.file import load_model
 
     if output == STANDARD_OUTPUT:
         raise click.UsageError("HDF5 cannot be written to standard output. Name a file.")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in (model, Path(source))):
-        raise click.UsageError(f"{output} is given twice, so one use would overwrite the other. Choose another.")
+    check_outputs([model, source], files=[output], overwrite=True)
     loaded = load_model(model)
     if not loaded.basis.space.rank:
         raise StorageError(f"{model} has no basis yet. Run `streamfaces fit` first.")
     if options["ica"] and not len(loaded.basis.unmixing):
         raise StorageError(f"{model} has no independent components. Leave --ica out, or fit a model with --ica N.")
-    tally = transforming.transform(loaded, source, output, stage=_stage, **options)
-    _say_what_was_left_out(tally)
-    show(f"{output}: the coefficients of {counted(tally.faces, 'face')}.")
+    counts = transforming.transform(loaded, source, output, stage=_stage, **options)
+    _say_what_was_left_out(counts)
+    echo(f"{output}: the coefficients of {counted(counts.faces, 'face')}.")
 
 
 @contextmanager
@@ -118,8 +127,10 @@ def _stage(total: int, unit: str, done: int) -> Iterator[Progress]:
         yield bar.update
 
 
-def _say_what_was_left_out(tally: Tally) -> None:
-    if tally.skipped:
-        say(f"Skipped {counted(tally.skipped, 'row or file', 'rows or files')}: not finite, or no readable picture.")
-    if tally.poor:
-        say(f"Left out {counted(tally.poor, 'face')} of poor quality.")
+def _say_what_was_left_out(counts: Counts) -> None:
+    if counts.skipped:
+        eprint(
+            f"Skipped {counted(counts.skipped, 'row or file', 'rows or files')}: not finite, or no readable picture."
+        )
+    if counts.poor:
+        eprint(f"Left out {counted(counts.poor, 'face')} of poor quality.")

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from streamfaces.cli.console import counted, progress, say, show
-from streamfaces.cli.options import model_argument, settings_options
+from streamfaces.cli.console import counted, echo, eprint, progress
+from streamfaces.cli.options import model_argument, settings_options, size_options
 from streamfaces.cli.outputs import warn_if_unready
 
 
@@ -18,11 +18,11 @@ def people(model: Path, as_json: bool) -> None:
 
     enrolled = Recognizer.load(model).people
     if as_json:
-        show(json.dumps(enrolled))
+        echo(json.dumps(enrolled))
     elif enrolled:
-        show("\n".join(f"{name}\t{counted(enrolled[name], 'sample')}" for name in sorted(enrolled, key=str.casefold)))
+        echo("\n".join(f"{name}\t{counted(enrolled[name], 'sample')}" for name in sorted(enrolled, key=str.casefold)))
     else:
-        say(f"Nobody is enrolled in {model}. Add someone with `streamfaces enroll {model} NAME PHOTO`.")
+        eprint(f"Nobody is enrolled in {model}. Add someone with `streamfaces enroll {model} NAME PHOTO`.")
 
 
 @click.command()
@@ -33,10 +33,25 @@ def rename(model: Path, old: str, new: str) -> None:
     """Change a person's name."""
     from streamfaces.recognizer import Recognizer
 
+    Recognizer.load(model).rename(old, new, save=True)
+    eprint(f"Renamed {old} to {new}.")
+
+
+@click.command()
+@model_argument
+@click.argument("name")
+@click.argument("into")
+def merge(model: Path, name: str, into: str) -> None:
+    """Make one person of two entries.
+
+    NAME goes, and INTO keeps the most varied samples of both.
+    """
+    from streamfaces.recognizer import Recognizer
+
     recognizer = Recognizer.load(model)
-    with recognizer.keeper.transaction():
-        recognizer.rename(old, new)
-    say(f"Renamed {old} to {new}.")
+    recognizer.merge(name, into, save=True)
+    person = recognizer.model.gallery.person(into)
+    eprint(f"Merged {name} into {person.name}, who now has {counted(len(person.samples), 'sample')}.")
 
 
 @click.command()
@@ -46,15 +61,14 @@ def forget(model: Path, name: str) -> None:
     """Remove a person's pictures and name from MODEL."""
     from streamfaces.recognizer import Recognizer
 
-    recognizer = Recognizer.load(model)
-    with recognizer.keeper.transaction():
-        recognizer.forget(name)
-    say(f"Forgot {name}. Recordings and copies of {model} are not changed.")
+    Recognizer.load(model).forget(name, save=True)
+    eprint(f"Forgot {name}. Recordings and copies of {model} are not changed.")
 
 
 @click.command()
 @model_argument
 @settings_options
+@size_options
 def rebuild(model: Path, **settings: Any) -> None:
     """Recompute MODEL from its stored crops, with other settings.
 
@@ -64,9 +78,8 @@ def rebuild(model: Path, **settings: Any) -> None:
 
     recognizer = Recognizer.load(model)
     with progress(len(recognizer.people), "people") as bar:
-        recognizer.rebuild(progress=bar.update, **settings)
-    recognizer.save()
+        recognizer.rebuild(progress=bar.update, save=True, **settings)
     facts = recognizer.info()
     enrolled = counted(len(recognizer.people), "person", "people")
-    say(f"Rebuilt {model} with {facts['features']} features and the {facts['method']} method: {enrolled}.")
+    eprint(f"Rebuilt {model} with {facts['features']} features and the {facts['method']} method: {enrolled}.")
     warn_if_unready(recognizer.model)

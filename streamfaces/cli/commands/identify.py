@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamfaces.cli.console import progress, say, show, stopping_on_signal
+from streamfaces.cli.console import echo, eprint, progress, stopping_on_signal
 from streamfaces.cli.options import (
     cropped_option,
     follow_links_option,
@@ -12,17 +12,12 @@ from streamfaces.cli.options import (
     model_argument,
     wrong_names_option,
 )
-from streamfaces.cli.outputs import (
-    STANDARD_OUTPUT,
-    CroppingNotice,
-    check_outputs,
-    line_writer,
-    warn_if_unready,
-)
+from streamfaces.cli.outputs import line_writer, warn_if_unready
 from streamfaces.errors import SourceError
+from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
-    from streamfaces.results import Face
+    from streamfaces.live.results import Face
 
 
 @click.command()
@@ -41,10 +36,11 @@ def identify(
     wrong_names: float,
 ) -> int:
     """Say who is in each picture. Never changes MODEL."""
+    from streamfaces.faces.extractor import CroppingNotice
+    from streamfaces.opener import open_source
     from streamfaces.recognizer import Recognizer
-    from streamfaces.sources import open_source
 
-    check_outputs([jsonl], [model, *sources])
+    check_outputs([model, *sources], lines=[jsonl])
     recognizer = Recognizer.load(model)
     warn_if_unready(recognizer.model)
     notice, failed = CroppingNotice(cropped), False
@@ -55,17 +51,17 @@ def identify(
             try:
                 with open_source(spec, follow_links=follow_links) as source, stopping_on_signal(source.close):
                     for result in recognizer.identify(source, cropped=cropped, wrong_names=wrong_names):
-                        notice(result)
+                        notice.about(result.image)
                         bar.update()
                         if write:
                             write(result.to_json())
                         if jsonl != STANDARD_OUTPUT:
                             place = result.source if source.still else f"{result.source} frame {result.frame}"
-                            show(f"{place}: {', '.join(map(_described, result.faces)) or 'no face found'}")
+                            echo(f"{place}: {', '.join(map(_described, result.faces)) or 'no face found'}")
                     if source.closed:
                         raise click.Abort
             except SourceError as error:  # the other sources still get their answer
-                say(f"Error: {error}")
+                eprint(f"Error: {error}")
                 failed = True
     return int(failed)
 

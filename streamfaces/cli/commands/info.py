@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from streamfaces.cli.console import counted, show
+from streamfaces.cli.console import counted, echo
 from streamfaces.cli.options import FILE, follow_links_option
 
 LISTED = 20  # people or datasets, unless --json asks for all
@@ -16,27 +16,26 @@ LISTED = 20  # people or datasets, unless --json asks for all
 def info(path: Any, as_json: bool, follow_links: bool) -> None:
     """Describe a model, a recording or someone else's HDF5 file."""
     facts = _facts(path, follow_links)
-    show(json.dumps(facts) if as_json else "\n".join(_dataset_lines(facts) if "datasets" in facts else _lines(facts)))
+    echo(json.dumps(facts) if as_json else "\n".join(_dataset_lines(facts) if "datasets" in facts else _lines(facts)))
 
 
 def _facts(spec: Any, follow_links: bool) -> dict[str, Any]:
     from streamfaces.errors import SourceError
-    from streamfaces.sources import recording_file
-    from streamfaces.sources.datasets.files import MODEL_FORMAT, file_format
-    from streamfaces.sources.opener import is_hdf5, split_dataset
+    from streamfaces.sources.opening import split_dataset
+    from streamfaces.system.hdf5 import MODEL_FORMAT, RECORDING_FORMAT, format_of, is_hdf5
 
     path, dataset = split_dataset(spec) if ":" in str(spec) else (spec, None)
     path.stat()
     if not is_hdf5(path):
         raise SourceError(f"{path} is no HDF5 file, or its beginning is damaged. Name a model, recording or dataset.")
-    kind = file_format(path)
+    kind = format_of(path)
     if kind == MODEL_FORMAT:
+        from streamfaces.model.storage.file import checkpoint_of
         from streamfaces.recognizer import Recognizer
-        from streamfaces.storage.model_file import checkpoint_of
 
         return Recognizer.load(path).info() | {"unfinished_fit": checkpoint_of(path).exists()}
-    if kind == recording_file.FORMAT:
-        from streamfaces.storage.recording import describe_recording
+    if kind == RECORDING_FORMAT:
+        from streamfaces.recording.reader import describe_recording
 
         return describe_recording(path)
     from streamfaces.sources.datasets.description import describe_file

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from streamfaces.cli.console import counted, progress, say, show, stopping_on_signal
+from streamfaces.cli.console import counted, echo, eprint, progress, stopping_on_signal
 from streamfaces.cli.options import FILE, follow_links_option, jsonl_option
-from streamfaces.cli.outputs import STANDARD_OUTPUT, check_outputs, line_writer
-from streamfaces.cli.recording import Duration, recorder_from, recording_options
+from streamfaces.cli.outputs import line_writer
+from streamfaces.cli.recording_options import Duration, recorder_from, recording_options
 from streamfaces.cli.view import replay_in_page, view_option
 from streamfaces.errors import StreamfacesError
+from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
+    from streamfaces.recording.reader import Recording
     from streamfaces.recording.replay import Replay
     from streamfaces.sources import Frame
-    from streamfaces.storage.recording import Recording
 
 TIME_HELP = "90, 1m30s or 1:30 from the source's start, or by the clock: 12:00:05, 2031-05-04T12:00."
 
@@ -38,8 +39,8 @@ def record(spec: str, path: Path, duration: float | None, follow_links: bool, **
 
     `watch --record` also stores what the engine knew and said. No file is ever overwritten.
     """
-    from streamfaces.sources import open_source
-    from streamfaces.threads import single_threaded
+    from streamfaces.opener import open_source
+    from streamfaces.system.process_settings import single_threaded
 
     with ExitStack() as stack:
         recorder = stack.enter_context(recorder_from(path, **options))
@@ -57,11 +58,11 @@ def record(spec: str, path: Path, duration: float | None, follow_links: bool, **
 
 
 def _face_spotter() -> Callable[[Frame], bool]:
-    from streamfaces.creation import new_model
-    from streamfaces.engine.core import Engine, Options
+    from streamfaces.faces.detection.detector import choose_detector
+    from streamfaces.faces.extractor import FaceExtractor
+    from streamfaces.live.spotter import FaceSpotter
 
-    engine = Engine(new_model(features="pixels"), Options(learn=False))
-    return lambda frame: bool(engine.step(frame).faces)
+    return FaceSpotter(FaceExtractor(choose_detector(None)))
 
 
 @click.command()
@@ -91,9 +92,9 @@ def replay(
 
     With --model it shows what another model would have said, and sums up the differences.
     """
-    from streamfaces.cli.moments import positions_between
+    from streamfaces.cli.times import positions_between
+    from streamfaces.recording.reader import Recording
     from streamfaces.recording.replay import Replay
-    from streamfaces.storage.recording import Recording
 
     if click.get_current_context().get_parameter_source("view") is ParameterSource.DEFAULT:
         view = view and not (verify or recorded or jsonl or output)
@@ -101,7 +102,7 @@ def replay(
         raise click.UsageError("--verify reruns the recorded model, without the page. Leave out --model and --view.")
     if recorded and (model or verify or speed or output or view):
         raise click.UsageError("--recorded reruns nothing, and goes with --from, --to and --jsonl only.")
-    check_outputs([jsonl, output], filter(None, [path, model]))
+    check_outputs([path, model], files=[output], lines=[jsonl])
     with Recording(path) as recording:
         _check_content(recording, model, needs_results=verify or recorded)
         positions = positions_between(recording, start, end) if start or end or view else range(len(recording))
@@ -126,22 +127,22 @@ def _check_content(recording: Recording, model: Path | None, needs_results: bool
             "records those too."
         )
     if model is None:
-        say(f"{recording.name} holds no model, so every face is unknown. --model MODEL gives them names.")
+        eprint(f"{recording.name} holds no model, so every face is unknown. --model MODEL gives them names.")
 
 
 def _play(
     rerun: Replay, positions: range, speed: float | None, verify: bool, jsonl: Path | None, output: Path | None
 ) -> None:
+    from streamfaces.cli.video import labelled_video
+    from streamfaces.live.pacing import Pacer
     from streamfaces.recording import differences
     from streamfaces.sources.base import DEFAULT_FPS
-    from streamfaces.storage.video import labelled_video
-    from streamfaces.web.pacing import Pacer
 
     recording, began, pacer, names = rerun.recording, time.monotonic(), Pacer(), Counter[str | None]()
-    changes = differences.Changes() if recording.watched and not rerun.as_recorded else None
+    changes = differences.NameChanges() if recording.watched and not rerun.as_recorded else None
     with ExitStack() as stack:
         write = stack.enter_context(line_writer(jsonl)) if jsonl else None
-        video = output and labelled_video(output, recording.fps or DEFAULT_FPS, live=not recording.fps)
+        video = output and labelled_video(output, recording.about.fps or DEFAULT_FPS, live=not recording.about.fps)
         draw = stack.enter_context(video) if video else None
         bar = stack.enter_context(progress(positions.stop, "frames"))
         results = stack.enter_context(closing(rerun.results(positions.start, positions.stop, bar.update)))
@@ -157,15 +158,18 @@ def _play(
             if draw:
                 draw(result)
             names.update({face.name for face in result.faces})
-    say(f"{counted(len(positions), 'frame')} at {positions.stop / (time.monotonic() - began):.0f} a second.")
-    tell = say if jsonl == STANDARD_OUTPUT else show
+    eprint(f"{counted(len(positions), 'frame')} at {positions.stop / (time.monotonic() - began):.0f} a second.")
+    tell = eprint if jsonl == STANDARD_OUTPUT else echo
     for name, frames in names.most_common():
         tell(f"{name or 'unknown'}: {frames:,} of {counted(len(positions), 'frame')}")
     for line in changes.lines() if changes else ():
         tell(line)
     if verify:
-        steps = counted(sum(position in positions for position in rerun.updates), "learning step")
-        tell(f"Verified: {counted(len(positions), 'frame')} and {steps} are identical to the recorded run.")
+        steps = counted(
+            sum(len(steps) for position, steps in rerun.learned.items() if position in positions), "learning step"
+        )
+        checked = counted(len(positions), "frame") + (f" and {steps}" if recording.has_learning_steps else "")
+        tell(f"Verified: {checked} are identical to the recorded run.")
 
 
 @click.command()
@@ -182,11 +186,11 @@ def explain(
     import cv2
     import numpy as np
 
-    from streamfaces.cli.moments import position_at, position_of
+    from streamfaces.cli.times import position_at, position_of
     from streamfaces.recording.differences import difference
     from streamfaces.recording.explain import explanation, reason
     from streamfaces.recording.replay import Replay
-    from streamfaces.storage.atomic import replacing
+    from streamfaces.system.atomic import replacing
 
     if (frame is None) == (at is None):
         raise click.UsageError("Choose the frame with either --frame N or --at TIME.")
@@ -197,11 +201,11 @@ def explain(
         _check_content(recording, model, needs_results=False)
         position = position_of(recording, frame or 0) if at is None else position_at(recording, at)
         output = output or Path(f"{path.stem}-frame-{recording.index['frame'][position]}.png")
-        check_outputs([output], filter(None, [path, model]))
+        check_outputs([path, model], files=[output])
         with progress(position + 1, "frames") as bar:
             (result,) = rerun.results(position, position + 1, bar.update)
         if rerun.as_recorded and (cause := difference(rerun, position, result)):
-            say(f"On this machine or version the rerun is not quite the recorded run: {cause}.")
+            eprint(f"On this machine or version the rerun is not quite the recorded run: {cause}.")
         faces = [face for face in result.faces if track in (None, face.track)]
         if track is not None and not faces:
             tracks = ", ".join(str(face.track) for face in result.faces) or "none"
@@ -211,5 +215,5 @@ def explain(
             draft.write_bytes(cv2.imencode(output.suffix, np.vstack(sheets))[1].tobytes())
         place = f"Frame {result.frame} at {result.time:.2f} s"
         for line in [f", track {face.track}. {reason(rerun.model, face)}" for face in faces] or [" has no face."]:
-            show(place + line)
-        show(f"Picture: {output}")
+            echo(place + line)
+        echo(f"Picture: {output}")

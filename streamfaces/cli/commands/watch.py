@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamfaces.cli.console import counted, progress, say, show, stopping_on_signal
+from streamfaces.cli.console import counted, echo, eprint, progress, stopping_on_signal
 from streamfaces.cli.options import (
     FILE,
     cropped_option,
@@ -18,21 +18,16 @@ from streamfaces.cli.options import (
     settings_options,
     wrong_names_option,
 )
-from streamfaces.cli.outputs import (
-    STANDARD_OUTPUT,
-    CroppingNotice,
-    check_outputs,
-    line_writer,
-    warn_if_unready,
-)
-from streamfaces.cli.recording import RECORDING_OPTIONS, recorder_from, recording_options
+from streamfaces.cli.outputs import line_writer, warn_if_unready
+from streamfaces.cli.recording_options import RECORDING_OPTIONS, recorder_from, recording_options
 from streamfaces.cli.view import view_option, watch_in_page
+from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
+    from streamfaces.live.results import Result
+    from streamfaces.live.visits import Event
     from streamfaces.recognizer import Recognizer
-    from streamfaces.results import Result
     from streamfaces.sources import Source
-    from streamfaces.visits import Event
 
 type Sink = Callable[[Result], object]
 
@@ -69,25 +64,29 @@ def watch(
 
     SOURCE is camera 0 by default. MODEL is created if it is absent, and saved every minute and at the end.
     """
+    from streamfaces.cli.video import labelled_video
+    from streamfaces.faces.extractor import CroppingNotice
+    from streamfaces.opener import open_source
     from streamfaces.recognizer import Recognizer
-    from streamfaces.sources import open_source
     from streamfaces.sources.base import DEFAULT_FPS
-    from streamfaces.storage.video import labelled_video
+    from streamfaces.system.process_settings import single_threaded
 
-    check_outputs([jsonl, events, output], [model, spec, *filter(None, [record])])
+    check_outputs([model, spec, record], files=[output], lines=[jsonl, events])
     recording = {name: settings.pop(name) for name in RECORDING_OPTIONS}
     with ExitStack() as stack:
+        stack.enter_context(single_threaded())  # once, which saves switching for every frame
         recorder = stack.enter_context(recorder_from(record, **recording))
         recognizer = Recognizer.open(model, **settings)
         source = stack.enter_context(open_source(spec, follow_links=follow_links))
         stack.enter_context(stopping_on_signal(source.close))
         if not recognizer.people:
             how = "Click a face in the page and type a name, or run" if view else "In another terminal, run"
-            say(f"Nobody is enrolled in {model} yet. {how}: streamfaces enroll {shlex.quote(str(model))} NAME PHOTO")
+            eprint(f"Nobody is enrolled in {model} yet. {how}: streamfaces enroll {shlex.quote(str(model))} NAME PHOTO")
         warn_if_unready(recognizer.model)
         if learn and recognizer.model.frozen:
-            say(f"The {recognizer.model.settings.method} method is fitted offline, so it learns nothing here.")
-        sinks: list[Sink] = [CroppingNotice(cropped)] if not source.live else []
+            eprint(f"The {recognizer.model.settings.method} method is fitted offline, so it learns nothing here.")
+        notice = CroppingNotice(cropped)
+        sinks: list[Sink] = [] if source.live else [lambda result: notice.about(result.image)]
         sinks.append(stack.enter_context(_status(recognizer, source)))
         sinks.append(stack.enter_context(_visits(events, readable=STANDARD_OUTPUT not in (jsonl, events))))
         if jsonl:
@@ -122,12 +121,12 @@ def _status(recognizer: Recognizer, source: Source) -> Iterator[Sink]:
         yield update
     facts = [f"{counted(frames, 'frame')} at {frames / (time.monotonic() - began):.0f} a second"]
     facts += [f"{count:,} {what}" for what in ("dropped", "damaged", "reconnects") if (count := getattr(source, what))]
-    say(f"{', '.join(facts)}; learned from {counted(max(recognizer.model.basis.faces_seen - seen, 0), 'face')}.")
+    eprint(f"{', '.join(facts)}; learned from {counted(max(recognizer.model.basis.faces_seen - seen, 0), 'face')}.")
 
 
 @contextmanager
 def _visits(path: Path | None, readable: bool) -> Iterator[Sink]:
-    from streamfaces.visits import Visits
+    from streamfaces.live.visits import Visits
 
     with ExitStack() as stack:
         visits, write = Visits(), stack.enter_context(line_writer(path, append=True)) if path else None
@@ -138,7 +137,7 @@ def _visits(path: Path | None, readable: bool) -> Iterator[Sink]:
                     write(json.dumps(event))
                 if readable:
                     verb = "arrived" if event["event"] == "begin" else f"left after {event['seconds']:.0f} s"
-                    show(f"{event['time']:8.1f} s  {event['name'] or 'A stranger'} {verb}")
+                    echo(f"{event['time']:8.1f} s  {event['name'] or 'A stranger'} {verb}")
 
         stack.callback(lambda: tell(visits.finish()))
         yield lambda result: tell(visits.update(result))

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.datasets.files import file_format
 from streamfaces.sources.datasets.listing import DatasetInfo, list_datasets
 from streamfaces.sources.datasets.reader import DatasetReader
-from streamfaces.sources.files import printable
+from streamfaces.system.files import printable
+from streamfaces.system.hdf5 import format_of
 
 STUDIED = 20  # datasets of pictures. Some files have one for each picture.
 
@@ -19,7 +19,7 @@ def describe_file(path: Path, dataset: str | None = None, follow_links: bool = F
     """Datasets of pictures come with how they are read, what could label them, and a `command`."""
     found = list_datasets(path, follow_links=follow_links)
     described = {info.name: asdict(info) for info in found}
-    ours = (file_format(path) or "").startswith("streamfaces-")  # coefficients or a checkpoint
+    ours = (format_of(path) or "").startswith("streamfaces-")  # coefficients or a checkpoint
     for name in [dataset] if dataset else [info.name for info in found if info.layout and not ours][:STUDIED]:
         try:
             with DatasetReader(path, name, follow_links=follow_links) as reader:

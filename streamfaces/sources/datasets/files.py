@@ -9,13 +9,10 @@ from typing import Any
 import h5py
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.files import printable
-from streamfaces.sources.recording_file import open_shared
+from streamfaces.system.files import printable
+from streamfaces.system.hdf5 import HDF5_ERRORS, open_shared
 
-MODEL_FORMAT = "streamfaces-model"
 MAX_LINK_DEPTH = 16
-# h5py maps the library's errors onto all of these, and a damaged file can cause any.
-HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
 
 
 @contextmanager
@@ -38,21 +35,6 @@ def open_hdf5(path: Path) -> h5py.File:
             return h5py.File(path, "r")
         except OSError:
             return open_shared(path, h5py.h5f.ACC_RDONLY | h5py.h5f.ACC_SWMR_READ)
-
-
-def text_attribute(item: Any, *names: str) -> str | None:
-    """The first of these attributes that holds text."""
-    for name in names:
-        value = item.attrs.get(name)
-        if isinstance(value, bytes | str):
-            return value.decode(errors="replace") if isinstance(value, bytes) else value
-    return None
-
-
-def file_format(path: Path) -> str | None:
-    """The root attribute `format`, by which models and recordings are known."""
-    with open_hdf5(path) as file, hdf5_errors(printable(path)):
-        return text_attribute(file, "format")
 
 
 class LinkedFile:

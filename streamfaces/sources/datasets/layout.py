@@ -1,7 +1,8 @@
 """How the rows of a dataset hold pictures."""
 
 import math
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import cv2
 import h5py
@@ -9,7 +10,7 @@ import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.datasets.files import text_attribute
+from streamfaces.system.hdf5 import text_attribute
 
 MIN_SIDE = 8
 MIN_OBLONG_PIXELS = 24 * 24  # shorter flat rows that are not square are feature vectors

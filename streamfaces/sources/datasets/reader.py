@@ -14,14 +14,7 @@ import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.background import read_ahead
-from streamfaces.sources.base import log
-from streamfaces.sources.datasets.files import (
-    MODEL_FORMAT,
-    LinkedFile,
-    hdf5_errors,
-    text_attribute,
-)
+from streamfaces.sources.datasets.files import LinkedFile, hdf5_errors
 from streamfaces.sources.datasets.labels import read_labels
 from streamfaces.sources.datasets.layout import find_layout, layout_name
 from streamfaces.sources.datasets.listing import (
@@ -31,6 +24,9 @@ from streamfaces.sources.datasets.listing import (
 )
 from streamfaces.sources.datasets.storage import RowStorage
 from streamfaces.sources.pixels import ValueRange, guess_value_range, to_uint8
+from streamfaces.system.background import read_ahead
+from streamfaces.system.hdf5 import MODEL_FORMAT, text_attribute
+from streamfaces.system.log import log
 
 DEFAULT_MEMORY = 256 * 2**20
 SAMPLE_BLOCK_BYTES = 2**22

@@ -3,9 +3,10 @@
 from collections.abc import Generator
 from pathlib import Path
 
-from streamfaces.sources.base import DEFAULT_FPS, Frame, Source, log
+from streamfaces.sources.base import DEFAULT_FPS, Frame, Source
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.pixels import to_bgr
+from streamfaces.system.log import log
 
 BLOCK_PIXELS = 2**21  # small, so that the first frame comes at once
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.base import log
-from streamfaces.sources.datasets.files import HDF5_ERRORS
 from streamfaces.sources.datasets.layout import chunk_bytes, row_bytes
+from streamfaces.system.hdf5 import HDF5_ERRORS
+from streamfaces.system.log import log
 
 SAMPLE_PLACES = 16
 SAMPLE_BYTES_PER_PLACE = 2**19

@@ -1,1 +1,0 @@
-"""Finding faces, their landmarks and their quality, and cutting them out."""

@@ -1,1 +1,0 @@
-"""One frame in, one result out, with learning beside it."""

@@ -1,0 +1,1 @@
+"""Finding, aligning, judging and describing a face. Nothing here knows who anybody is."""

@@ -1,0 +1,1 @@
+"""The two face detectors, and the search that either is used for."""

@@ -1,0 +1,117 @@
+"""Finding faces at any size of picture and face, with either detector."""
+
+import threading
+from copy import replace
+
+import cv2
+import numpy as np
+
+from streamfaces.errors import StreamfacesError
+from streamfaces.faces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE, Detector
+from streamfaces.faces.detection.cascade import Cascade
+from streamfaces.faces.detection.yunet import YuNet
+from streamfaces.faces.geometry import Detection, overlap, similarity, turn_of, warp
+from streamfaces.faces.landmarks import FROM_A_BOX, FROM_LANDMARKS, refine
+from streamfaces.faces.weights import YUNET, WeightsUnavailable, fetch
+from streamfaces.limits import MAX_FACES_PER_FRAME
+from streamfaces.system.log import log
+
+DETECTORS: dict[str, type[Detector]] = {"yunet": YuNet, "cascade": Cascade}
+SAME_PLACE = 0.5  # overlap of two boxes
+type Region = tuple[int, int, int, int]  # left, top, right, bottom
+
+_per_thread = threading.local()
+
+
+def choose_detector(name: str | None) -> str:
+    """The named detector, or else the best one that can be had."""
+    if name is not None:
+        if name not in DETECTORS:
+            raise StreamfacesError(f"{name!r} is no detector. Choose {' or '.join(DETECTORS)}.")
+        return name
+    try:
+        fetch(YUNET)
+    except WeightsUnavailable as error:
+        log.warning(
+            "Using the cascade detector, which misses turned faces: %s "
+            "Then `streamfaces rebuild MODEL --detector yunet` switches.",
+            error,
+        )
+        return "cascade"
+    return "yunet"
+
+
+class FaceDetector:
+    """Not to be shared between threads; see `this_threads_detector`."""
+
+    def __init__(self, detector: str) -> None:
+        try:
+            self._detector: Detector = DETECTORS[detector]()
+        except WeightsUnavailable as error:
+            raise StreamfacesError(
+                f"This model uses the YuNet detector, but {error} "
+                "Or switch with `streamfaces rebuild MODEL --detector cascade`."
+            ) from error
+
+    def in_picture(self, image: np.ndarray) -> list[Detection]:
+        """Every face of a photo, from one that fills it to the back row of a group."""
+        side = max(image.shape[:2])
+        # Detectors miss a face with no head around it, so the look for large faces adds a margin.
+        found = self._confirmed(image, self._scan(image, 128 / side, margin=32), [])
+        if side > 192:
+            found += self._confirmed(image, self._scan(image, min(1, 1280 / side)), found)
+        return found[:MAX_FACES_PER_FRAME]
+
+    def in_region(
+        self, image: np.ndarray, region: Region, known: list[Detection], quick: bool = False
+    ) -> list[Detection]:
+        """The faces in part of a video frame that are not yet known."""
+        left, top, right, bottom = region
+        side = max(image.shape[:2])
+        # A quick look sees every face that is large enough to be named, at a quarter of the cost.
+        longest = np.clip(side / 3, 320, 960) if quick else np.clip(side / 2, 640, 1280)
+        scale = min(1, float(longest) * self._detector.enlargement / side)
+        shift = np.array([[1, 0, left], [0, 1, top]], float)
+        seen = [face.transformed(shift) for face in self._scan(image[top:bottom, left:right], scale)]
+        return self._confirmed(image, seen, known)[: max(MAX_FACES_PER_FRAME - len(known), 0)]
+
+    def near(self, image: np.ndarray, face: Detection) -> Detection | None:
+        """The face at about this place and size, with exact landmarks."""
+        to_window = similarity(face.landmarks, SEARCH_LANDMARKS)
+        found = self._detector.central(warp(image, to_window, SEARCH_SIDE))
+        if found is None:
+            return None
+        found = found.transformed(cv2.invertAffineTransform(to_window))
+        landmarks = refine(image, found.landmarks, FROM_LANDMARKS if self._detector.gives_landmarks else FROM_A_BOX)
+        return replace(found, landmarks=landmarks, turn=max(found.turn, turn_of(landmarks)))
+
+    def _scan(self, image: np.ndarray, scale: float, margin: int = 0) -> list[Detection]:
+        if scale != 1:
+            size = [max(round(length * scale), 1) for length in image.shape[1::-1]]
+            if scale < 0.3:  # averaging is quick only by whole factors
+                image = cv2.resize(image, [2 * length for length in size])
+            image = cv2.resize(image, size)
+        if margin:
+            image = cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
+        back = np.array([[1, 0, -margin], [0, 1, -margin]]) / scale
+        return [face.transformed(back) for face in self._detector.scan(image)[:MAX_FACES_PER_FRAME]]
+
+    def _confirmed(self, image: np.ndarray, seen: list[Detection], known: list[Detection]) -> list[Detection]:
+        new: list[Detection] = []
+        for rough in seen:
+            face = self.near(image, rough) if is_new(rough, known + new) else None
+            if face and is_new(face, known + new):
+                new.append(face)
+        return new
+
+
+def this_threads_detector(name: str) -> FaceDetector:
+    """Loading a detector takes as long as running it, so each thread keeps its own."""
+    detectors = vars(_per_thread)
+    if name not in detectors:
+        detectors[name] = FaceDetector(name)
+    return detectors[name]
+
+
+def is_new(face: Detection, known: list[Detection]) -> bool:
+    return all(overlap(face.box, other.box) < SAME_PLACE for other in known)

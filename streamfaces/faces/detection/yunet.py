@@ -1,0 +1,72 @@
+"""The YuNet face detector (Wu, Peng and Yu 2023) on ONNX Runtime."""
+
+import re
+
+import cv2
+import numpy as np
+
+from streamfaces.faces.detection.base import SEARCH_SIDE, most_central
+from streamfaces.faces.geometry import Detection, turn_of
+from streamfaces.faces.weights import YUNET, fetch, open_network
+
+STRIDES = (8, 16, 32)
+OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
+NEW_FACE_CONFIDENCE = 0.7
+KNOWN_FACE_CONFIDENCE = 0.6
+
+
+class YuNet:
+    enlargement = 1.0
+    gives_landmarks = True
+
+    def __init__(self) -> None:
+        self._network = open_network(_with_free_size(fetch(YUNET)))
+
+    def scan(self, image: np.ndarray) -> list[Detection]:
+        height, width = image.shape[:2]
+        padded = cv2.copyMakeBorder(image, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT)
+        boxes, landmarks, confidences = self._candidates(padded, NEW_FACE_CONFIDENCE)
+        kept = cv2.dnn.NMSBoxes(boxes.tolist(), confidences.tolist(), 0, 0.3)
+        return [Detection(tuple(boxes[i].tolist()), landmarks[i]) for i in kept]
+
+    def central(self, window: np.ndarray) -> Detection | None:
+        boxes, landmarks, confidences = self._candidates(window, KNOWN_FACE_CONFIDENCE)
+        nearest = most_central(boxes)
+        if nearest is None:
+            return None
+        # Several anchors report each face, and their mean is steadier than the best of them.
+        shares = confidences * (np.abs(boxes - boxes[nearest]).max(axis=1) < SEARCH_SIDE / 10)
+        shares /= shares.sum()
+        points = (shares @ landmarks.reshape(-1, 10)).reshape(5, 2)
+        return Detection(tuple((shares @ boxes).tolist()), points, turn_of(points))
+
+    def _candidates(self, image: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Boxes, landmarks and confidences of every anchor that is at least this sure."""
+        outputs = self._network.run(OUTPUTS, {"input": image.transpose(2, 0, 1)[None].astype(np.float32, order="C")})
+        found = [np.empty((0, 15))]
+        for level, stride in enumerate(STRIDES):
+            face, thing, box, points = (output[0] for output in outputs[4 * level : 4 * level + 4])
+            squared = (face * thing).ravel()
+            (hits,) = (squared > least**2).nonzero()
+            if len(hits):
+                rows = np.concatenate([box[hits], points[hits], np.sqrt(squared[hits, None])], axis=1)
+                down, across = np.divmod(hits[:, None], image.shape[1] // stride)
+                rows[:, 0:14:2] += across
+                rows[:, 1:14:2] += down
+                rows[:, 2:4] = np.exp(box[hits, 2:])
+                rows[:, :2] -= rows[:, 2:4] / 2
+                rows[:, :14] *= stride
+                found.append(rows)
+        rows = np.concatenate(found)
+        return rows[:, :4], rows[:, 4:14].reshape(-1, 5, 2), rows[:, 14]
+
+
+def _with_free_size(content: bytes) -> bytes:
+    """The published file declares 640x640 pictures, though the network takes any multiple of 32.
+
+    The `onnx` package would add half a second to every start, and the file is fixed by its checksum, so its
+    protobuf bytes are edited in place: the input's two sizes become names, and every other declared shape
+    gets a field number that nothing reads.
+    """
+    named = content.replace(b"\n\x03\x08\x80\x05\n\x03\x08\x80\x05", b"\n\x03\x12\x01H\n\x03\x12\x01W")
+    return re.sub(rb"(?s)(?<=\x08\x01)\x12(?=.\n\x02\x08\x01\n(?!\x02\x08\x03\n\x03\x12))", b"\x7a", named)

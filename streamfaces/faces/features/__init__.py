@@ -1,0 +1,1 @@
+"""The ways to describe an aligned face as a row of numbers."""

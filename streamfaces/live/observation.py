@@ -1,0 +1,68 @@
+"""Faces as a model sees them: found, aligned and described."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamfaces.faces.alignment import AlignedFace, align_cropped
+from streamfaces.faces.crops import grey
+from streamfaces.faces.geometry import Box, Detection
+from streamfaces.model.matching.likeness import surely_one_person
+from streamfaces.model.model import Model
+
+THUMBNAIL_SIDE = 24
+UNCHANGED = 0.16  # root mean square change, relative to the contrast; two people differ by twice that or more
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    face: AlignedFace
+    row: np.ndarray  # its features
+    embedding: np.ndarray  # the row under the model's metric
+    thumbnail: np.ndarray  # of the frame inside the box
+
+    @property
+    def detection(self) -> Detection:
+        return self.face.detection
+
+    def still_in(self, image: np.ndarray) -> bool:
+        """Whether a later frame shows the same pixels here, so that there is nothing to work out again."""
+        change = cv2.norm(self.thumbnail, _thumbnail(image, self.face.box)) / THUMBNAIL_SIDE
+        return change < UNCHANGED * cv2.meanStdDev(self.thumbnail)[1].item()
+
+
+class Observer:
+    """A face extractor, followed by one model's features and metric."""
+
+    def __init__(self, model: Model, cropped: bool | None) -> None:
+        self.model = model
+        self.extractor = model.extractor(cropped)
+        self.same_person = surely_one_person(model.matcher.metric)  # the cosine that links two faces
+
+    def warm_up(self) -> None:
+        """Loads the networks now, so that the first frame is not late and a missing one is noticed early."""
+        blank = np.zeros((32, 32, 3), np.uint8)
+        if not self.extractor.cropped:
+            self.extractor.detector.in_region(blank, (0, 0, 32, 32), [])
+        self._observed(blank, align_cropped(blank, None))
+
+    def in_picture(self, image: np.ndarray) -> list[Observation]:
+        return [self._observed(image, face) for face in self.extractor.in_picture(image)]
+
+    def at(self, image: np.ndarray, detection: Detection) -> Observation:
+        return self._observed(image, self.extractor.at(image, detection))
+
+    def described(self, face: AlignedFace, thumbnail: np.ndarray) -> Observation:
+        row = self.model.features(face.crop[None])[0]
+        return Observation(face, row, self.model.matcher.metric.embed(row), thumbnail)
+
+    def _observed(self, image: np.ndarray, face: AlignedFace) -> Observation:
+        return self.described(face, _thumbnail(image, face.box))
+
+
+def _thumbnail(image: np.ndarray, box: Box) -> np.ndarray:
+    x, y, width, height = box
+    transform = np.array([[width / THUMBNAIL_SIDE, 0, x], [0, height / THUMBNAIL_SIDE, y]])
+    size = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+    return grey(cv2.warpAffine(image, transform, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP))

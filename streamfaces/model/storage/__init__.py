@@ -1,0 +1,1 @@
+"""The model file: its format, its migration, and reading and writing it."""

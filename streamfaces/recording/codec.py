@@ -1,0 +1,177 @@
+"""A running model, its changes and a tracker as named arrays, from which a replay gets the very same ones back.
+
+The decoders raise ValueError or LookupError for parts that do not fit together.
+"""
+
+from copy import replace
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from streamfaces.faces.alignment import AlignedFace
+from streamfaces.faces.crops import CROP_SHAPE
+from streamfaces.faces.geometry import Detection
+from streamfaces.live.observation import THUMBNAIL_SIDE, Observer
+from streamfaces.live.scheduler import DetectionScheduler, cell_grid
+from streamfaces.live.track import Track
+from streamfaces.live.tracker import Tracker
+from streamfaces.model.basis import RecentRows
+from streamfaces.model.changes import Change, GalleryChange, LearningStep, Replacement
+from streamfaces.model.gallery import Gallery, Person
+from streamfaces.model.learning import TrainingBatch
+from streamfaces.model.model import Model
+from streamfaces.model.storage.codec import (
+    Count,
+    decode_model,
+    decode_samples,
+    encode_model,
+    encode_samples,
+    stored_name,
+)
+from streamfaces.recording.layout import ChangeRecord, EditedPerson, GalleryRecord, LearningRecord, ModelRecord
+from streamfaces.system.arrays import Arrays, Parts, floats, json_array, json_value, under, within
+
+FARTHEST = 1e7  # pixels; no face lies further out
+
+type Coordinate = Annotated[float, Meta(ge=-FARTHEST, le=FARTHEST)]
+type Point = tuple[Coordinate, Coordinate]
+
+
+class TrackRecord(Struct):
+    number: int
+    detected_at: float
+    good_frames: Count
+    votes: list[dict[str, float]]
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+    landmarks: tuple[Point, Point, Point, Point, Point]
+    turn: float
+    flaw: str | None
+
+
+class TrackerRecord(Struct):
+    tracks: list[TrackRecord]
+    tracks_begun: Count
+    frame_size: tuple[Count, Count]
+    scanned_at: float
+    whole_at: float
+
+
+def encode_running_model(model: Model) -> Parts:
+    """The model file's layout, and the recent rows that a model file leaves out."""
+    parts = under("model", encode_model(model))
+    if recent := model.basis.recent:
+        parts |= {"recent/rows": recent.rows, "recent/new": json_array(recent.new)}
+    return parts
+
+
+def decode_running_model(arrays: Arrays) -> Model:
+    model = decode_model(within(arrays, "model"))
+    if "recent/rows" not in arrays:
+        return model
+    recent = RecentRows(_rows(arrays, "recent/rows", model), json_value(arrays["recent/new"], int))
+    return replace(model, basis=replace(model.basis, recent=recent))
+
+
+def encode_change(change: Change) -> tuple[ChangeRecord, Parts]:
+    match change:
+        case GalleryChange():
+            return _encode_gallery_change(change.before, change.after)
+        case LearningStep(batch=batch):
+            record = LearningRecord(change.faces_seen, change.ica_refreshes)
+            return record, {"rows": batch.rows, "weights": batch.weights}
+        case Replacement():
+            return ModelRecord(), encode_running_model(change.model)
+
+
+def decode_change(record: ChangeRecord, arrays: Arrays, before: Model) -> Change:
+    match record:
+        case GalleryRecord():
+            return GalleryChange(before.gallery, _decode_gallery_change(record, arrays, before.gallery))
+        case LearningRecord():
+            rows = _rows(arrays, "rows", before)
+            batch = TrainingBatch(rows, floats(arrays, "weights", len(rows)))
+            return LearningStep(batch, record.faces_seen, record.ica_refreshes)
+        case ModelRecord():
+            return Replacement(decode_running_model(arrays))
+
+
+def encode_tracker(tracker: Tracker) -> Arrays:
+    """Features and embeddings are left out, since they follow from the crops."""
+    scheduler, tracks = tracker.scheduler, []
+    arrays: dict[str, np.ndarray] = {}
+    for place, track in enumerate(tracker.tracks):
+        face = track.seen.face
+        x, y, width, height = map(float, face.box)
+        tracks.append(
+            TrackRecord(
+                track.number,
+                track.detected_at,
+                track.good_frames,
+                track.votes,
+                (x, y, width, height),
+                face.detection.landmarks.tolist(),
+                face.detection.turn,
+                face.flaw,
+            )
+        )
+        arrays |= under(f"tracks/{place}", {"crop": face.crop, "thumbnail": track.seen.thumbnail})
+    if scheduler.reference is not None:
+        arrays["reference"] = scheduler.reference
+    height, width = tracker.frame_size
+    record = TrackerRecord(tracks, tracker.tracks_begun, (height, width), scheduler.scanned_at, scheduler.whole_at)
+    return {"facts": json_array(record), **arrays}
+
+
+def decode_tracker(arrays: Arrays, observer: Observer) -> Tracker:
+    record, tracks = json_value(arrays["facts"], TrackerRecord), []
+    for place, track in enumerate(record.tracks):
+        crop = _picture(arrays, f"tracks/{place}/crop", CROP_SHAPE)
+        thumbnail = _picture(arrays, f"tracks/{place}/thumbnail", (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+        face = AlignedFace(Detection(track.box, np.array(track.landmarks), track.turn), crop, track.flaw)
+        seen = observer.described(face, thumbnail)
+        # The usual row matters only for choosing what to learn, and that is recorded with each learning step.
+        tracks.append(Track(track.number, seen, track.detected_at, seen.row, track.good_frames, track.votes))
+    reference = _picture(arrays, "reference", (*cell_grid(record.frame_size), 3)) if "reference" in arrays else None
+    scheduler = DetectionScheduler(reference, record.scanned_at, record.whole_at)
+    return Tracker(tracks, record.tracks_begun, record.frame_size, scheduler)
+
+
+def _encode_gallery_change(before: Gallery, after: Gallery) -> tuple[GalleryRecord, Parts]:
+    places = {person.id: place for place, person in enumerate(before)}
+    numbers = {sample: number for number, sample in enumerate(before.samples())}
+    people: list[int | EditedPerson] = []
+    added: list[bytes] = []
+    for person in after:
+        if before.find_id(person.id) == person:
+            people.append(places[person.id])
+            continue
+        for sample in person.samples:
+            if sample not in numbers:
+                numbers[sample] = before.sample_count + len(added)
+                added.append(sample)
+        people.append(EditedPerson(person.id, person.name, person.former_ids, [numbers[own] for own in person.samples]))
+    return GalleryRecord(people), encode_samples(added)
+
+
+def _decode_gallery_change(record: GalleryRecord, arrays: Arrays, before: Gallery) -> Gallery:
+    samples = [*before.samples(), *decode_samples(arrays)]
+
+    def person_from(item: int | EditedPerson) -> Person:
+        if isinstance(item, int):
+            return before.people[item]
+        return Person(
+            stored_name(item.name), tuple(samples[number] for number in item.samples), item.id, item.former_ids
+        )
+
+    return Gallery(tuple(map(person_from, record.people)))
+
+
+def _rows(arrays: Arrays, name: str, model: Model) -> np.ndarray:
+    return floats(arrays, name, -1, len(model.basis.space.mean)).astype(np.float16)
+
+
+def _picture(arrays: Arrays, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    if arrays[name].shape != shape or arrays[name].dtype != np.uint8:
+        raise ValueError(f"{name} is no picture of shape {shape}")
+    return arrays[name]

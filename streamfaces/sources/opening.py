@@ -1,0 +1,96 @@
+"""Telling which kind of source a user means, and opening it."""
+
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+from streamfaces.errors import SourceError
+from streamfaces.sources.base import Source
+from streamfaces.sources.camera import open_camera
+from streamfaces.sources.not_media import why_not_media
+from streamfaces.sources.urls import is_url, without_secrets
+from streamfaces.sources.video import VideoSource
+from streamfaces.system.files import open_file, printable
+from streamfaces.system.hdf5 import is_hdf5
+
+type SourceSpec = int | str | os.PathLike[str] | Source
+
+# Matroska, MP4, MOV and AVI: known without the time that loading the picture decoders takes.
+USUAL_VIDEO = re.compile(rb"\x1aE\xdf\xa3|....ftyp(isom|mp4|qt)|RIFF....AVI", re.DOTALL)
+
+
+def open_camera_or_stream(spec: int | str | os.PathLike[str], reconnect: bool) -> Source | None:
+    """None if `spec` names neither."""
+    if isinstance(spec, str) and is_url(spec):
+        from streamfaces.sources.network import open_stream
+
+        return open_stream(spec.strip(), reconnect)
+    if isinstance(spec, int) or _is_camera_number(spec):
+        return open_camera(spec if isinstance(spec, int) else int(os.fspath(spec)), reconnect)
+    if os.fspath(spec).startswith(("/dev/video", "/dev/v4l/")):
+        return open_camera(os.fspath(spec), reconnect)
+    return None
+
+
+def open_path(path: Path, dataset: str | None, follow_links: bool) -> Source:
+    """A folder, a dataset, a picture or a video. Each reader is loaded only when it is needed."""
+    if dataset is None and path.is_dir():
+        from streamfaces.sources.pictures import FolderSource
+
+        return FolderSource(path)
+    if not path.is_file():
+        raise SourceError(f"{printable(path)}: not a regular file or folder. Save its content to a file first.")
+    if dataset is not None or is_hdf5(path):
+        from streamfaces.sources.datasets.source import DatasetSource
+
+        return DatasetSource(path, dataset, follow_links=follow_links)
+    return _open_media(path)
+
+
+def _is_camera_number(spec: str | os.PathLike[str]) -> bool:
+    if not isinstance(spec, str) or not re.fullmatch("0|[1-9][0-9]?", spec):
+        return False
+    if Path(spec).exists():
+        raise SourceError(
+            f"{spec}: both a camera number and a name in this folder. Write ./{spec} for the file or folder, "
+            "or run from another folder for the camera."
+        )
+    return True
+
+
+def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split `FILE[:/dataset]` into an existing path and the dataset's name."""
+    text = os.fspath(spec)
+    ends = (len(text), *(colon.start() for colon in re.finditer(":", text)))
+    for end in () if "\0" in text else ends:
+        path = os.path.expanduser(text[:end])  # noqa: PTH111 - Path raises for an unknown user
+        if os.path.exists(path) and (end == len(text) or is_hdf5(Path(path))):  # noqa: PTH110
+            return Path(path), text[end + 1 :] or None
+    raise SourceError(
+        f"{printable(without_secrets(text)) or 'An empty name'}: no such file or folder. "
+        "A source is a camera number, a stream URL, a video, a picture, a folder, a recording or FILE.h5[:/dataset]."
+    )
+
+
+def _open_media(path: Path) -> Source:
+    with open_file(path) as file:
+        start = file.read(512)
+        still = not USUAL_VIDEO.match(start) and _is_one_picture(path, start, file)
+    if still:
+        from streamfaces.sources.pictures import PictureSource
+
+        return PictureSource(path)
+    if cause := why_not_media(start):
+        raise SourceError(f"{printable(path)}: {cause}")
+    return VideoSource(path)
+
+
+def _is_one_picture(path: Path, start: bytes, file: BinaryIO) -> bool:
+    from streamfaces.sources.decoding import is_animated, picture_format
+
+    kind = picture_format(start)
+    if kind == "GIF":
+        return not is_animated(file)
+    # A bare MJPEG video is JPEG files end to end, as a phone's photo with a depth map is too.
+    return kind is not None and not (kind == "JPEG" and path.suffix.lower() in (".mjpeg", ".mjpg"))

@@ -1,1 +1,0 @@
-"""The files: models and recordings."""

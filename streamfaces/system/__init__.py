@@ -1,0 +1,1 @@
+"""What the machine provides: files, locks, threads and the log. Nothing here knows about faces."""

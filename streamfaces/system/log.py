@@ -1,0 +1,5 @@
+"""The logger that all messages go to."""
+
+import logging
+
+log = logging.getLogger("streamfaces")

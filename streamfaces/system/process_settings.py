@@ -1,0 +1,56 @@
+"""Settings of the whole process that we change only while our own code runs."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+
+from threadpoolctl import LibController, ThreadpoolController
+
+
+class TemporarySetting:
+    """Keeps `setting` in force from when the first thread enters until the last has left."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting = setting
+        self._lock = threading.RLock()
+        self._restore = ExitStack()
+        self._users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._restore.enter_context(self._setting())
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._restore.close()
+
+
+@cache
+def _blas_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    # This runs for every frame, and threadpoolctl's own `limit` takes several times as long.
+    counts = [(library, library.num_threads) for library in _blas_libraries()]
+    for library, _ in counts:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, count in counts:
+            library.set_num_threads(count)
+
+
+_single_threaded = TemporarySetting(_one_blas_thread)
+
+
+def single_threaded() -> TemporarySetting:
+    """Holds BLAS to one thread: work on one face is too small to share, and results must not depend on the cores."""
+    return _single_threaded
