@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from benchmarks import protocols
-from benchmarks.clip_trials import Counts, enrolled, frames_of, galleries, watched
+from benchmarks.clip_trials import ClipScore, enrolled, frames_of, galleries, watched
 from benchmarks.common import machine, table
 from benchmarks.photo_trials import Trial
 from benchmarks.starter import basis_of
@@ -95,7 +95,7 @@ def _learning(trial: Trial, photos: list[protocols.Photo]) -> tuple[float, float
     return tuple(np.mean(pairs, axis=0))
 
 
-def clip_figures(configuration: str) -> dict[int, list[Counts]]:
+def clip_figures(configuration: str) -> dict[int, list[ClipScore]]:
     model = blank_model(configuration)
     return {size: [watched(enrolled(model, gallery), gallery) for gallery in galleries(size)] for size in (1, 2, 4)}
 
@@ -130,7 +130,7 @@ def page() -> str:
     defaults, pairs = [], []
     for kind, job in clip_jobs.items():
         tallies = job.result()
-        pooled = sum((tally for group in tallies.values() for tally in group), Counts(Counter()))
+        pooled = sum((tally for group in tallies.values() for tally in group), ClipScore(Counter()))
         cells = [_pair(*photos[kind, name]["defaults"]) for name in SETS]
         defaults.append([kind, _pair(pooled.right, pooled.strangers_named), *cells])
         worst = min(tally.right for tally in tallies[2]), max(tally.strangers_named for tally in tallies[2])

@@ -16,11 +16,11 @@ SETTLING_FRAMES = 14  # of each clip, in which a missing name does not count
 
 
 @dataclass
-class Counts:
+class ClipScore:
     counts: Counter
 
-    def __add__(self, other: Counts) -> Counts:
-        return Counts(self.counts + other.counts)
+    def __add__(self, other: ClipScore) -> ClipScore:
+        return ClipScore(self.counts + other.counts)
 
     @property
     def right(self) -> float:
@@ -56,7 +56,7 @@ def enrolled(model: Model, gallery: dict[str, Path]) -> Recognizer:
     return recognizer
 
 
-def watched(recognizer: Recognizer, gallery: dict[str, Path], learn: bool = True) -> Counts:
+def watched(recognizer: Recognizer, gallery: dict[str, Path], learn: bool = True) -> ClipScore:
     """The other clips as one stream, so that every change of person is a hard cut."""
     clips = sorted((clip, name) for name, clips in signers().items() for clip in clips if clip != gallery.get(name))
     truths = [(name, index) for clip, name in clips for index in range(len(frames_of(clip)))]
@@ -70,4 +70,4 @@ def watched(recognizer: Recognizer, gallery: dict[str, Path], learn: bool = True
         counts.update(confused=int(bool(names - {person})))
         if index >= SETTLING_FRAMES:
             counts.update(known=1, right=int(person in names))
-    return Counts(counts)
+    return ClipScore(counts)

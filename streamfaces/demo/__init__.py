@@ -12,13 +12,13 @@ SIZE = (640, 360)
 
 
 def portrait(name: str) -> np.ndarray:
-    """`collins` or `hopper`."""
+    """The BGR picture whose `name` is "collins" or "hopper"."""
     content = (files(__name__) / f"{name}.jpg").read_bytes()
     return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR))
 
 
 def scene(frames: int = FRAMES) -> Iterator[np.ndarray]:
-    """Both portraits drift, tilt and grow, under a light that changes."""
+    """So many BGR `frames`, in which both portraits drift, tilt and grow, under a light that changes."""
     pictures = [portrait("collins"), portrait("hopper")]
     wall = np.linspace((70, 55, 45), (150, 130, 115), SIZE[1]).astype(np.uint8)[:, None].repeat(SIZE[0], axis=1)
     for index in range(frames):

@@ -15,6 +15,10 @@ class LDA(LinearTransformer):
 
     The rows are streamed, and only class statistics are kept. There is at most one component fewer than
     classes, each of unit variance within the classes.
+
+    Args:
+        n_components: The most directions to keep; by default all.
+        pca_components: By default chosen from the numbers of rows and classes.
     """
 
     _parameter_constraints: ClassVar[dict] = {"n_components": [COUNT, None], "pca_components": [COUNT, None]}
@@ -43,6 +47,12 @@ class LPP(LinearTransformer):
     """Laplacianfaces: PCA to `pca_components`, then the directions that keep neighbours closest.
 
     Given labels, only rows of one class are neighbours, unless `supervised` is off.
+
+    Args:
+        n_components: The most directions to keep.
+        n_neighbors: How many nearest rows each is joined to.
+        pca_components: By default chosen from the numbers of rows and classes.
+        supervised: Whether labels restrict the neighbours.
     """
 
     _parameter_constraints: ClassVar[dict] = {

@@ -136,6 +136,12 @@ class BartlettICA(LinearTransformer):
 
     Given labels, the components are ordered by their class-variance ratio (`ratios_`), and `n_selected`
     keeps the best. The basis images are the columns of `mixing_`.
+
+    Args:
+        n_components: The size of the PCA, and the number of independent components.
+        architecture: 1 or 2.
+        n_selected: How many to keep; by default all.
+        random_state: Makes the random start repeatable.
     """
 
     _parameter_constraints: ClassVar[dict] = {

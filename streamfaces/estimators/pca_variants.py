@@ -17,7 +17,11 @@ from streamfaces.subspace.robust import fit_robust_pca
 
 
 class ProbabilisticPCA(Transformer):
-    """PCA as a Gaussian model, fitted by maximum likelihood. `transform` gives the expected latent values."""
+    """PCA as a Gaussian model, fitted by maximum likelihood. `transform` gives the expected latent values.
+
+    Args:
+        n_components: The number of latent values.
+    """
 
     _parameter_constraints: ClassVar[dict] = {"n_components": [COUNT]}
     _space: Eigenspace
@@ -65,7 +69,12 @@ class ProbabilisticPCA(Transformer):
 
 
 class RobustPCA(Transformer):
-    """PCA that fills in occluded values and down-weights outlying rows (`weights_`, from 0 to 1)."""
+    """PCA that fills in occluded values and down-weights outlying rows (`weights_`, from 0 to 1).
+
+    Args:
+        n_components: The most components to keep.
+        random_state: Chooses the sample from which damage is first judged.
+    """
 
     _parameter_constraints: ClassVar[dict] = {"n_components": [COUNT], "random_state": ["random_state"]}
 
@@ -95,6 +104,15 @@ class KernelPCA(Transformer):
 
     It is exact up to that many rows. `fit` draws the landmarks at random; `partial_fit` takes the first rows.
     `gamma=None` is one over the mean squared distance between rows.
+
+    Args:
+        n_components: The most components to keep.
+        kernel: "rbf", "poly", "cosine" or "linear".
+        gamma: The scale of the first two.
+        degree: Of the polynomial.
+        coef0: Its constant term.
+        n_landmarks: How many rows to describe the others by.
+        random_state: Chooses the landmarks.
     """
 
     _parameter_constraints: ClassVar[dict] = {

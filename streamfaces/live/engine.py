@@ -83,8 +83,7 @@ class Engine:
             just_detected = frame.time - track.detected_at < DETECT_EVERY
             if self.options.learn and not self.model.frozen and just_detected and track.good_frames % TEACH_EVERY == 1:
                 self._offer_for_learning(frame, track, best)
-        face = self._face(frame, seen.face, closest, best, supported)
-        return replace(face, track=track.number, votes=track.scores_for(best.name) if best else ())
+        return self._face(frame, seen.face, closest, best, supported, track)
 
     def _offer_for_learning(self, frame: Frame, track: Track, best: Candidate | None) -> None:
         model, features = self.model, self.model.features
@@ -105,6 +104,7 @@ class Engine:
         closest: tuple[Candidate, ...],
         best: Candidate | None,
         supported: bool = True,
+        track: Track | None = None,
     ) -> Face:
         height, width = frame.image.shape[:2]
         x, y, across, down = face.box
@@ -114,7 +114,10 @@ class Engine:
         name = best.name if best and trusted and best.score >= best.threshold else None
         who, score, threshold = best or (None, None, None)
         box = (left, top, right - left, bottom - top)
-        return Face(None, box, name, who, score, threshold, face.flaw, face.crop, closest, ())
+        votes = track.scores_for(best.name) if track and best else ()
+        return Face(
+            track.number if track else None, box, name, who, score, threshold, face.flaw, face.crop, closest, votes
+        )
 
 
 def _result(frame: Frame, faces: list[Face]) -> Result:

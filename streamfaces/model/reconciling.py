@@ -38,7 +38,7 @@ def reconciled_gallery(base: Gallery, ours: Gallery, theirs: Gallery) -> Gallery
     """Their gallery, with the edits that led from `base` to ours."""
     if theirs == base:
         return ours
-    draft = _Draft(theirs)
+    draft = _GalleryDraft(theirs)
     for person in base:
         if person.id not in ours.ids:
             draft.forget(person)
@@ -49,7 +49,7 @@ def reconciled_gallery(base: Gallery, ours: Gallery, theirs: Gallery) -> Gallery
     return draft.with_unique_names()
 
 
-class _Draft:
+class _GalleryDraft:
     """Their gallery while our edits are applied to it. Names may clash until the end, as when two are swapped."""
 
     def __init__(self, theirs: Gallery) -> None:

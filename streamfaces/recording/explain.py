@@ -30,7 +30,13 @@ def reason(model: Model, face: Face) -> str:
 
 
 def explanation(model: Model, result: Result, face: Face) -> np.ndarray:
-    """A BGR picture. `model` is the one that was in force at the frame."""
+    """A BGR picture of how one face was decided.
+
+    Args:
+        model: The one that was in force at the frame, such as `replay.model`.
+        result: The frame's result.
+        face: One of its faces.
+    """
     people_top = 110 + TILE + 50
     votes_top = people_top + max(len(face.closest), 1) * ROW + 45
     sheet = np.full((votes_top + CHART + MARGIN, WIDTH, 3), PAPER, np.uint8)

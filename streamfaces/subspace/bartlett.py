@@ -12,6 +12,10 @@ def independent_images(space: Eigenspace, *, seed: int = 0) -> tuple[Projection,
     """Architecture I: mixes of the eigenfaces that are independent across pixels, and so come out local.
 
     The second value says whether ICA converged.
+
+    Args:
+        space: The eigenfaces to mix.
+        seed: Makes the random start repeatable.
     """
     fit = fit_ica(space.components.T, space.rank, seed=seed)
     mixes = fit.unmixing / np.linalg.norm(fit.unmixing, axis=1, keepdims=True)
@@ -22,13 +26,25 @@ def independent_images(space: Eigenspace, *, seed: int = 0) -> tuple[Projection,
 
 
 def independent_coefficients(space: Eigenspace, rows: Rows, *, seed: int = 0) -> tuple[Projection, bool]:
-    """Architecture II: coefficients that are independent across the faces in `rows`, of unit variance."""
+    """Architecture II: coefficients that are independent across the faces in `rows`, of unit variance.
+
+    Args:
+        space: The PCA to work in.
+        rows: (N, d) array, memory map or HDF5 dataset.
+        seed: Makes the random start repeatable.
+    """
     fit = fit_ica(coefficients(space, rows), space.rank, seed=seed)
     return after_pca(space, fit.unmixing), fit.converged
 
 
 def ordered_by_class(projection: Projection, rows: Rows, labels: np.ndarray) -> tuple[Projection, np.ndarray]:
-    """The components by falling class-variance ratio, and those ratios. Cut with `.selected(slice(n))`."""
+    """The components by falling class-variance ratio, and those ratios. Cut with `.selected(slice(n))`.
+
+    Args:
+        projection: The components to order.
+        rows: (N, d) array, memory map or HDF5 dataset.
+        labels: (N,) each row's class.
+    """
     projected = coefficients(projection, rows)
     order = select_features(class_statistics(projected, labels), projected.shape[1])
     return projection.selected(order.kept), order.ratios[order.kept]

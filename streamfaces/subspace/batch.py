@@ -102,7 +102,13 @@ def is_small(rows: Rows) -> bool:
 
 
 def fit_pca(rows: Rows, rank: int, *, passes: int = 2) -> Eigenspace:
-    """The leading `rank` components. Small or narrow tables are solved exactly in one pass."""
+    """The leading `rank` components. Small or narrow tables are solved exactly in one pass.
+
+    Args:
+        rows: (N, d) array, memory map or HDF5 dataset.
+        rank: The most components to keep.
+        passes: How often a large table is read, at the least. More come closer to exact PCA.
+    """
     space = Eigenspace.empty(rows.shape[1])
     if is_small(rows):
         return update(space, rows[:], rank, exact=True)

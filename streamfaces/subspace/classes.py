@@ -35,7 +35,13 @@ class Selection:
 
 
 def class_statistics(rows: Rows, labels: np.ndarray, *, full: bool = False) -> ClassStatistics:
-    """`full` keeps the whole within-class scatter, which LDA needs."""
+    """The count, mean and scatter of each class.
+
+    Args:
+        rows: (N, d) array, memory map or HDF5 dataset.
+        labels: (N,) each row's class.
+        full: Keeps the whole within-class scatter, which LDA needs, and not only its diagonal.
+    """
     labels, width = np.asarray(labels), rows.shape[1]
     parts = (_of_block(rows[part], labels[part], full) for part in slices(rows))
     return pooled(np.unique(labels), parts, (width, width) if full else (width,))
@@ -51,6 +57,12 @@ def variance_ratios(statistics: ClassStatistics) -> np.ndarray:
 
 
 def select_features(statistics: ClassStatistics, count: int) -> Selection:
+    """The features with the highest class-variance ratio.
+
+    Args:
+        statistics: From `class_statistics`.
+        count: How many features to keep.
+    """
     ratios = variance_ratios(statistics)
     return Selection(ratios, np.argsort(-ratios, kind="stable")[:count])
 

@@ -39,6 +39,11 @@ def lda(space: Eigenspace, statistics: ClassStatistics, count: int | None = None
     """Fisherfaces, from the full class statistics of the coefficients in `space`.
 
     There is at most one direction fewer than classes, each of unit variance within the classes.
+
+    Args:
+        space: The PCA to work in.
+        statistics: From `class_statistics` with `full`.
+        count: The most directions to keep; by default all.
     """
     classes, rows = len(statistics.labels), int(statistics.counts.sum())
     if classes < 2:
@@ -51,7 +56,14 @@ def lda(space: Eigenspace, statistics: ClassStatistics, count: int | None = None
 
 
 def fit_lda(space: Eigenspace, rows: Rows, labels: np.ndarray, count: int | None = None) -> Projection:
-    """`lda` for rows that are streamed through `space`."""
+    """`lda` for rows that are streamed through `space`.
+
+    Args:
+        space: The PCA to work in.
+        rows: (N, d) array, memory map or HDF5 dataset.
+        labels: (N,) each row's class.
+        count: The most directions to keep; by default all.
+    """
     labels = np.asarray(labels)
     parts = (class_statistics(space.project(rows[part]), labels[part], full=True) for part in slices(rows))
     return lda(space, pooled(np.unique(labels), parts, (space.rank, space.rank)), count)
@@ -65,7 +77,15 @@ def lpp(
     neighbours: int = 5,
     labels: np.ndarray | None = None,
 ) -> Projection:
-    """Laplacianfaces (He et al. 2005). With `labels`, only rows of one class are neighbours."""
+    """Laplacianfaces (He et al. 2005). With `labels`, only rows of one class are neighbours.
+
+    Args:
+        space: The PCA to work in.
+        coefficients: (N, k), the rows projected on `space`.
+        count: The most directions to keep.
+        neighbours: How many nearest rows each is joined to.
+        labels: (N,) each row's class.
+    """
     return embed(space, coefficients, neighbour_graph(coefficients, neighbours, labels), count)
 
 

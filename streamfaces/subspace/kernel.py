@@ -77,12 +77,28 @@ def update_kernel(fitted: KernelSpace, rows: Rows) -> KernelSpace:
 def fit_kernel_pca(
     rows: Rows, rank: int, kernel: Kernel | None = None, *, landmarks: int = LANDMARKS, seed: int = 0
 ) -> KernelSpace:
-    """Kernel PCA with landmarks drawn at random from all the rows."""
+    """Kernel PCA with landmarks drawn at random from all the rows.
+
+    Args:
+        rows: (N, d) array, memory map or HDF5 dataset.
+        rank: The most components to keep.
+        kernel: By default RBF, with a width that suits the rows.
+        landmarks: How many rows to describe the others by.
+        seed: Chooses the landmarks.
+    """
     return update_kernel(kernel_space(sample(rows, landmarks, seed), rank, kernel or Kernel()), rows)
 
 
 def stream_kernel(fitted: KernelSpace | None, rows: Rows, rank: int, kernel: Kernel, landmarks: int) -> KernelSpace:
-    """Kernel PCA of a stream whose first `landmarks` rows become the landmarks, in however many blocks."""
+    """Kernel PCA of a stream whose first `landmarks` rows become the landmarks, in however many blocks.
+
+    Args:
+        fitted: The result so far, or None for the first block.
+        rows: The next block.
+        rank: The most components to keep.
+        kernel: Used until all landmarks are there.
+        landmarks: How many rows to describe the others by.
+    """
     if fitted is None:
         return update_kernel(kernel_space(rows[:landmarks], rank, kernel), rows)
     held = len(fitted.landmarks)

@@ -11,7 +11,8 @@ import numpy as np
 LEAST_SIDE = 12
 GRID_EVIDENCE = 0.2  # correlation between the steps along one line of a picture and along the next
 USUALLY_FLAT = 0.6  # a place that is flat in this share of the rows is background
-ROUGHER = 5.0
+ROUGHER = 5.0  # than is usual at that place and in that picture
+ROWS_FOR_WIDTH = 64  # from which the pictures' width is guessed
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Texture:
         roughness = _roughness(pictures)
         own = np.median(roughness[:, ::2, ::2], axis=(1, 2), keepdims=True)
         rough = roughness > ROUGHER * np.maximum(self.roughness, own)
-        rough = _spread(_spread(_all_around(_all_around(rough))))
+        rough = _dilated(_eroded(rough, 2), 2)  # a patch of under 5x5 is a detail of the face
         return (rough | _flat(pictures) & ~self.background).reshape(rows.shape)
 
 
@@ -38,7 +39,7 @@ def texture_of(rows: np.ndarray) -> Texture | None:
     widths = [width for width in range(LEAST_SIDE, size // LEAST_SIDE + 1) if size % width == 0]
     if not widths:
         return None
-    steps = np.sign(np.diff(rows[:: -(-len(rows) // 64)]))
+    steps = np.sign(np.diff(rows[:: -(-len(rows) // ROWS_FOR_WIDTH)]))
     alike = {width: float(np.mean(steps[:, width:] * steps[:, :-width])) for width in widths}
     if max(alike.values()) <= GRID_EVIDENCE * np.mean(steps**2):
         return None
@@ -51,7 +52,7 @@ def texture_of(rows: np.ndarray) -> Texture | None:
 def _flat(pictures: np.ndarray) -> np.ndarray:
     """The pixels in any square of 5x5 equal values."""
     level = _around(np.maximum, pictures) == _around(np.minimum, pictures)
-    return _spread(_spread(_all_around(level)))
+    return _dilated(_eroded(level, 1), 2)
 
 
 def _roughness(pictures: np.ndarray) -> np.ndarray:
@@ -60,12 +61,14 @@ def _roughness(pictures: np.ndarray) -> np.ndarray:
     return _around(np.add, np.abs(np.diff(np.diff(padded, 2, axis=1), 2, axis=2)))
 
 
-def _all_around(marks: np.ndarray) -> np.ndarray:
-    return _around(np.logical_and, marks)
+def _eroded(marks: np.ndarray, pixels: int) -> np.ndarray:
+    for _ in range(pixels):
+        marks = _around(np.logical_and, marks)
+    return marks
 
 
-def _spread(marks: np.ndarray) -> np.ndarray:
-    return _around(np.logical_or, marks)
+def _dilated(marks: np.ndarray, pixels: int) -> np.ndarray:
+    return ~_eroded(~marks, pixels)
 
 
 def _around(combine: np.ufunc, pictures: np.ndarray) -> np.ndarray:

@@ -90,7 +90,13 @@ def update(
 
 
 def merge(a: Eigenspace, b: Eigenspace, rank: int) -> Eigenspace:
-    """The summary of the rows of both, with the signs of `a`."""
+    """The summary of the rows of both, with the signs of `a`.
+
+    Args:
+        a: The eigenspace of some rows.
+        b: That of other rows, of the same width.
+        rank: The most components to keep.
+    """
     if not a.weight or not b.weight:
         return (a if a.weight else b).truncated(rank)
     dtype = working_dtype(a.components, b.components)

@@ -8,6 +8,7 @@ the same reason, even rows are judged by a basis of the odd ones, and the other 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -26,6 +27,15 @@ COVERED, MANY_COVERED = 0.05, 0.1  # the share of the variance that filling in c
 NEARLY_BARE = 0.05  # of a row's values
 FILLING_RANK = 100
 REPAIR_STEPS = 12
+FINAL_ROUNDS = 3  # at the pilot's full rank, each on the rows that the round before cleaned
+ROWS_PER_PILOT_COMPONENT = 5
+ROWS_PER_FILLING_COMPONENT = 3
+# Features that hardly vary must not make every small change look like damage. These shares of the mean deviation are
+# the least that a feature's own counts as, and what is added to it in a row's misfit.
+LEAST_DEVIATION, ADDED_DEVIATION = 0.1, 0.3
+# The usual misfit is judged from these low quantiles, since the upper ones may all be damaged rows.
+GOOD_QUANTILES = (0.1, 0.4)
+LEAST_MISFIT_SPREAD = 0.05
 DEVIATIONS_PER_MEDIAN = 1.4826  # for a Gaussian
 # Trust falls from one to zero over one deviation, beginning at these many.
 ROW_LIMIT = 3.0
@@ -71,7 +81,13 @@ class _Pilot:
 
 
 def fit_robust_pca(rows: Rows, rank: int, *, seed: int = 0) -> tuple[RobustSpace, np.ndarray]:
-    """The fitted space, and the weight that each of the (at least two) rows had in it."""
+    """The fitted space, and the weight that each of the (at least two) rows had in it.
+
+    Args:
+        rows: (N, d) array, memory map or HDF5 dataset.
+        rank: The most components to keep.
+        seed: Chooses the sample that the pilot is fitted to.
+    """
     count, width = rows.shape
     numbers = np.sort(np.random.default_rng(seed).choice(count, min(count, PILOT_ROWS), replace=False))
     sample = rows[numbers]
@@ -103,7 +119,7 @@ def _uncovering(sample: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, 
     # Where most pictures have flat parts, as in drawings, those are no covers.
     if texture is None or len(bare) <= max(len(sample) // 2, 2):
         return lambda rows: (rows, True)
-    model = gaussian(fit_pca(bare, min(FILLING_RANK, len(bare) // 3)))
+    model = gaussian(fit_pca(bare, min(FILLING_RANK, len(bare) // ROWS_PER_FILLING_COMPONENT)))
 
     def uncover(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         hidden = texture.covers(rows)
@@ -113,29 +129,37 @@ def _uncovering(sample: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, 
 
 
 def _pilot(rows: np.ndarray, parity: np.ndarray) -> _Pilot:
+    """Grows a basis by doubling its rank. Each round learns from the rows that the last one explains best."""
     empty = Eigenspace.empty(rows.shape[1])
-    top = max(min(PILOT_RANK, rows.shape[1] // 2, len(rows) // 5), 1)
+    full_rank = max(min(PILOT_RANK, rows.shape[1] // 2, len(rows) // ROWS_PER_PILOT_COMPONENT), 1)
+    growing = [2**power for power in range(full_rank.bit_length() - 1)]
     expected = np.median(rows, axis=0)
-    floor = max(1e-4 * float(np.abs(rows - expected).mean()), 1e-15)
-    for rank in [*(2**power for power in range(top.bit_length() - 1)), top, top, top]:
+    floor = max(1e-4 * float(np.abs(rows - expected).mean()), 1e-15)  # for rows that a basis explains exactly
+    for rank in growing + [full_rank] * FINAL_ROUNDS:
         residuals = rows - expected
         deviations = DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals), axis=0)
-        deviations = np.maximum(deviations, max(0.1 * float(deviations.mean()), floor))
+        deviations = np.maximum(deviations, max(LEAST_DEVIATION * float(deviations.mean()), floor))
         misfits = _misfits(residuals, deviations)
-        core = misfits <= np.quantile(misfits, CORE if rank < top else FINAL_CORE)
+        core = misfits <= np.quantile(misfits, CORE if rank < full_rank else FINAL_CORE)
         cleaned = expected + _trust(np.abs(residuals) / deviations, VALUE_LIMIT_IN_GOOD_ROWS) * residuals
         others = (core & (parity != own) for own in (0, 1))
         judges = [update(empty, cleaned[chosen if chosen.any() else core], rank) for chosen in others]
         expected = _expected(judges, cleaned, parity)
-    # Only the better rows tell the usual misfit: these quantiles lie 1.28 and 0.25 deviations below it.
+
     misfits = _misfits(rows - _expected(judges, rows, parity), deviations)
-    low, high = (float(value) for value in np.quantile(misfits, [0.1, 0.4]))
-    spread = max((high - low) / 1.03, 0.05)
-    model = RobustSpace(update(empty, cleaned[core], top), deviations)
-    usual = high + 0.25 * spread
+    usual, spread = _usual_misfit(misfits)
     # Mending a good row does harm too, so suspicion is worth it only where bad rows abound.
     many_bad = np.mean(misfits > usual + ROW_LIMIT * spread) > MANY_BAD
+    model = RobustSpace(update(empty, cleaned[core], full_rank), deviations)
     return _Pilot(model, judges, usual, spread, ROW_LIMIT_AMONG_MANY_BAD if many_bad else ROW_LIMIT)
+
+
+def _usual_misfit(misfits: np.ndarray) -> tuple[float, float]:
+    """The mean and deviation of the Gaussian that has the same GOOD_QUANTILES."""
+    low, high = np.quantile(misfits, GOOD_QUANTILES).tolist()
+    standard_low, standard_high = map(NormalDist().inv_cdf, GOOD_QUANTILES)
+    spread = max((high - low) / (standard_high - standard_low), LEAST_MISFIT_SPREAD)
+    return high - standard_high * spread, spread
 
 
 def _expected(judges: list[Eigenspace], rows: np.ndarray, parity: np.ndarray) -> np.ndarray:
@@ -147,7 +171,7 @@ def _expected(judges: list[Eigenspace], rows: np.ndarray, parity: np.ndarray) ->
 
 def _misfits(residuals: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     """The log of each row's mean squared residual, in which the steadiest features do not drown the rest."""
-    scaled = (residuals / (deviations + 0.3 * deviations.mean())).astype(np.float64)
+    scaled = (residuals / (deviations + ADDED_DEVIATION * deviations.mean())).astype(np.float64)
     return np.log(np.vecdot(scaled, scaled) / scaled.shape[1] + 1e-6).astype(residuals.dtype)
 
 

@@ -83,8 +83,14 @@ class Matcher:
 
     def thresholds(self, wrong_names: float) -> np.ndarray:
         """The score that each person needs, if this share of strangers may get a name."""
-        means, deviations = self._stranger_scores
-        return means + deviations_for(wrong_names, len(self.names)) * deviations
+        if wrong_names not in self._thresholds:
+            means, deviations = self._stranger_scores
+            self._thresholds[wrong_names] = means + deviations_for(wrong_names, len(self.names)) * deviations
+        return self._thresholds[wrong_names]
+
+    @cached_property
+    def _thresholds(self) -> dict[float, np.ndarray]:
+        return {}
 
     @cached_property
     def unit_templates(self) -> np.ndarray:
