@@ -1,4 +1,4 @@
-"""Writes docs/methods.md and its picture: every method on ORL, Yale and Yale B. Takes a few minutes."""
+"""Writes docs/methods.md and its picture: every method on ORL, Yale and Yale B. Takes about ten minutes."""
 
 from copy import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ PICTURE = "images/components.png"
 FEATURES = ("pixels", "gabor")
 CLASSIFIERS = ("nn", "svm")
 # Each ICA beside the PCA that scales its coefficients alike.
-RIVALS = (("ica1", "eigenfaces"), ("ica2", "pca"), ("ica", "ppca"))
+RIVALS = (("ica1", "eigenfaces"), ("ica2", "pca"))
 SIGNIFICANT = 0.05
 ROBUST_RANK = 20
 COVERS = ("black patch", "white patch", "grey patch", "noise patch", "black bar over the eyes", "textured patch")
@@ -97,7 +97,8 @@ def ica_section(comparisons):
 
 The table gives ICA's gain in points over the PCA that scales its coefficients alike. A star marks a difference that
 McNemar's exact test finds at 5%, uncorrected for the number of tests. `ica1` and `ica2` keep the best 48 of 64
-components, so a difference also reflects that selection.
+components, so a difference also reflects that selection. The default `ica` is left out, since it also learns from the
+labels how one face varies, and `ppca` does not; [accuracy.md](accuracy.md) has it with and without its ICA stage.
 
 {table(["Features", "Under the SVM", *comparisons], rows)}"""
 
