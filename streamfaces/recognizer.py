@@ -29,10 +29,10 @@ from streamfaces.recording.recorder import Recorder
 from streamfaces.sources import Source
 from streamfaces.sources.arrays import ArraySource
 from streamfaces.sources.opening import SourceSpec
-from streamfaces.sources.urls import without_secrets
 from streamfaces.system.files import printable
 from streamfaces.system.process_settings import single_threaded
 from streamfaces.system.progress import Progress
+from streamfaces.system.urls import without_secrets
 
 type Input = SourceSpec | np.ndarray | Iterable[np.ndarray]
 type FilePath = str | os.PathLike[str]

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # commands run this c
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches for the network
 if os.environ.get("STREAMFACES_DATA"):
     os.environ.setdefault("STREAMFACES_WEIGHTS", str(Path(os.environ["STREAMFACES_DATA"], "weights")))
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

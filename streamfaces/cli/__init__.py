@@ -70,7 +70,7 @@ def _without_passwords(error: click.ClickException) -> str:
         return message
     for argument in sys.argv[1:]:
         if "://" in argument:
-            from streamfaces.sources.urls import without_secrets
+            from streamfaces.system.urls import without_secrets
 
             for quoted in (argument, repr(argument)[1:-1]):
                 message = message.replace(quoted, without_secrets(argument))

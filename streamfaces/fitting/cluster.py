@@ -11,10 +11,10 @@ from operator import call
 from typing import Any
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.sources.urls import without_secrets
 from streamfaces.system.extras import require
 from streamfaces.system.log import log
 from streamfaces.system.pool import Runner
+from streamfaces.system.urls import without_secrets
 
 LEAVES = 8  # of one tree. Its root comes back, so that a checkpoint can be written.
 CONNECT_SECONDS = 10

@@ -12,7 +12,7 @@ from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.decoding import decode_picture
 from streamfaces.sources.live import Connection
-from streamfaces.sources.urls import StreamUrl
+from streamfaces.system.urls import StreamUrl
 
 LINE_BYTES = 2**16
 PART_HEADER = re.compile(rb"content-(?:type:|length:\s*([0-9]{1,15}))", re.IGNORECASE)

@@ -11,8 +11,8 @@ from streamfaces.errors import SourceError
 from streamfaces.sources.live import Connection, LiveSource
 from streamfaces.sources.mjpeg import is_multipart, read_pictures, request_stream, unreachable
 from streamfaces.sources.opencv import check_frame_size, configure_opencv
-from streamfaces.sources.urls import StreamUrl, parse_url, without_secrets
 from streamfaces.system.files import printable
+from streamfaces.system.urls import StreamUrl, parse_url, without_secrets
 
 PORTS = {"http": 80, "https": 443, "rtsp": 554, "rtmp": 1935, "tcp": None, "udp": None}
 STALL_SECONDS = 3.0

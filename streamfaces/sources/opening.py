@@ -9,10 +9,10 @@ from streamfaces.errors import SourceError
 from streamfaces.sources.base import Source
 from streamfaces.sources.camera import open_camera
 from streamfaces.sources.not_media import why_not_media
-from streamfaces.sources.urls import is_url, without_secrets
 from streamfaces.sources.video import VideoSource
 from streamfaces.system.files import open_file, printable
 from streamfaces.system.hdf5 import is_hdf5
+from streamfaces.system.urls import is_url, without_secrets
 
 type SourceSpec = int | str | os.PathLike[str] | Source
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from streamfaces.errors import SourceError
 from streamfaces.opener import open_source
 from streamfaces.sources import camera, network
-from streamfaces.sources.urls import parse_url, without_secrets
+from streamfaces.system.urls import parse_url, without_secrets
 from tests.support.media import scene
 
 PIECES = [

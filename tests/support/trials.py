@@ -44,7 +44,10 @@ def live_run(recognizer: Recognizer, pictures: list[np.ndarray], path: Path, ste
     """Watches a camera that is too fast and hangs up once, until enough has happened, and replays that."""
     results, learned, refreshes = [], {recognizer.model.basis.faces_seen}, recognizer.model.basis.ica_refreshes
     with MjpegServer(pictures, fps=120) as server, open_source(server.url) as source:
+        enough = False
         for result in recognizer.watch(source, record=path):
+            if enough:  # a frame later, so that the recording holds the last learning step that was counted
+                source.close()
             results.append(result.to_dict())
             learned.add(recognizer.model.basis.faces_seen)
             refreshed = recognizer.model.basis.ica_refreshes - refreshes
@@ -58,8 +61,7 @@ def live_run(recognizer: Recognizer, pictures: list[np.ndarray], path: Path, ste
             enough = (
                 source.dropped and source.reconnects and refreshed and len(learned) > steps and len(results) >= frames
             )
-            if enough or len(results) > 20 * frames:
-                source.close()
+            enough = enough or len(results) > 20 * frames
     with Replay(path, seeking=False) as replay:
         same = [result.to_dict() for result in replay.results()] == results
         return LiveRun(len(results), source.dropped, source.reconnects, len(replay.learned), refreshed, same)
