@@ -41,9 +41,9 @@ def row(folder: Path, video: Path, start: Model, people: list[Person]) -> list[s
     projecting = time.perf_counter() - began
     saving, _ = best_time(lambda: Recognizer(model).save(path), 1)
     loading, recognizer = best_time(lambda: Recognizer.load(path))
-    embedding = model.embed(np.array([next(recognizer.identify(portrait("hopper"))).faces[0].crop]))[0]
+    embedding = model.describe(np.array([next(recognizer.identify(portrait("hopper"))).faces[0].crop]))[0]
     with single_threaded():
-        matching, _ = best_time(lambda: [model.matcher.closest(embedding, 0.005) for _ in range(200)])
+        matching, _ = best_time(lambda: [model.matcher.ranking(embedding, 0.005) for _ in range(200)])
     rate, _ = ours(path, video)
     adding, _ = best_time(lambda: (recognizer.enroll("one more", portrait("hopper")), recognizer.save()), 1)
     seconds = [f"{value:.2f} s" for value in (projecting, saving, loading, adding)]

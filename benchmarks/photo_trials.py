@@ -11,6 +11,7 @@ from benchmarks.protocols import Photo
 from streamfaces import Recognizer
 from streamfaces.faces.extractor import NoUsableFace, subject_among
 from streamfaces.model.gallery import Gallery
+from streamfaces.model.matching.matcher import Matcher
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.model.model import Model
 
@@ -26,6 +27,8 @@ class Trial:
     found: np.ndarray
     good: np.ndarray  # passed the quality gate
     rows: np.ndarray
+    opinions: np.ndarray | None  # the network's
+    uses_eigenfaces: bool = True
 
     @classmethod
     def of(cls, model: Model, photos: list[Photo]) -> Trial:
@@ -34,11 +37,14 @@ class Trial:
             if photo.role == "enrol":
                 enrolled.setdefault(photo.person, []).append(photo.image)
         recognizer.enroll_many(enrolled)
-        faces = [_subject(result) for result in recognizer.identify(photo.image for photo in photos)]
+        model = recognizer.model
+        finder = Recognizer(model.with_gallery(Gallery()))
+        faces = [_subject(result) for result in finder.identify(photo.image for photo in photos)]
         crops = np.array([face.crop if face else np.zeros((112, 112, 3), np.uint8) for face in faces])
         people, roles = np.array([[photo.person, photo.role] for photo in photos]).T
         found, good = np.array([[face is not None, face is not None and not face.flaw] for face in faces]).T
-        return cls(recognizer.model, people, roles, crops, found, good, recognizer.model.features(crops))
+        opinions = model.network.opinions(crops).astype(np.float32) if model.network else None
+        return cls(model, people, roles, crops, found, good, model.features(crops), opinions)
 
     @property
     def names(self) -> list[str]:
@@ -46,12 +52,27 @@ class Trial:
 
     def under(self, model: Model) -> Trial:
         """The same people and photos under another model's basis."""
-        return replace(self, model=Model.build(model.settings, model.basis, self.model.gallery))
+        return replace(self, model=Model.build(model.settings, model.basis, self.model.gallery, earlier=[self.model]))
 
     def only(self, names: list[str]) -> Trial:
         keep = np.isin(self.people, names)
         arrays = (self.people, self.roles, self.crops, self.found, self.good, self.rows)
-        return Trial(self._with_gallery(names), *(array[keep] for array in arrays))
+        opinions = None if self.opinions is None else self.opinions[keep]
+        return Trial(self._with_gallery(names), *(array[keep] for array in arrays), opinions)
+
+    def from_one_photo(self) -> Trial:
+        people = tuple(replace(person, samples=person.samples[:1]) for person in self.model.gallery)
+        return replace(self, model=self.model.with_gallery(Gallery(people)))
+
+    def eigenfaces_alone(self) -> Trial:
+        return replace(self, opinions=None)
+
+    def network_alone(self) -> Trial:
+        return replace(self, uses_eigenfaces=False)
+
+    def scores(self, matcher: Matcher) -> np.ndarray:
+        """(photos, the matcher's people)."""
+        return matcher.scores(matcher.metric.describe(self.rows), self.opinions)
 
     def rank_one(self) -> float:
         ((right, _),) = self._outcomes(len(self.names), with_strangers=False)
@@ -62,27 +83,35 @@ class Trial:
         return 100 * float(np.mean(right[:, 0] > np.quantile(strangers[:, 0], 0.99, method="higher")))
 
     def at_defaults(self, sizes: tuple[int, ...] = GALLERY_SIZES) -> tuple[float, float]:
-        """Right names and strangers named in percent, as the mean over the sizes of gallery."""
+        """Right names and strangers named in percent, as the mean over the sizes of gallery that leave strangers."""
         rates = []
-        for size in sizes:
+        for size in (size for size in sizes if size < len(self.names)):
             outcomes = zip(*self._outcomes(size), strict=True)
             rates.append([100 * np.concatenate(part)[:, 1].mean() for part in outcomes])
-        return tuple(np.mean(rates, axis=0))
+        return tuple(np.mean(rates, axis=0).tolist())
 
     def _with_gallery(self, names: list[str]) -> Model:
         return self.model.with_gallery(Gallery(tuple(filter(None, map(self.model.gallery.find, names)))))
 
+    def _matcher(self, names: list[str]) -> Matcher:
+        matcher = self._with_gallery(names).matcher
+        if self.uses_eigenfaces or not matcher.network:
+            return matcher
+        calibration = replace(matcher.network.calibration, eigenface_share=0)
+        return replace(matcher, network=replace(matcher.network, calibration=calibration))
+
     def _outcomes(self, size: int, with_strangers: bool = True) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each gallery, rows of (score, named) for its probes and its strangers. A miss scores -inf."""
-        embeddings, names = self.model.matcher.metric.embed(self.rows), self.names
+        faces, names = self.model.matcher.metric.describe(self.rows), self.names
         for first in range(0, len(names) - size + 1, size):
             inside = np.isin(self.people, names[first : first + size])
-            matcher = self._with_gallery(names[first : first + size]).matcher
-            scores = embeddings @ matcher.unit_templates.T
+            matcher = self._matcher(names[first : first + size])
+            scores = matcher.scores(faces, self.opinions)
             best = scores.argmax(axis=1) if matcher.names else np.zeros(len(scores), int)
             score = np.where(self.found, scores.max(axis=1, initial=-np.inf), -np.inf)
             right = np.array([*matcher.names, ""])[best] == self.people
-            named = self.good & (score >= np.append(matcher.thresholds(DEFAULT_WRONG_NAMES), np.inf)[best])
+            thresholds = matcher.thresholds(DEFAULT_WRONG_NAMES, joint=self.opinions is not None)
+            named = self.good & (score >= np.append(thresholds, np.inf)[best])
             strangers = self.roles == "stranger" if "stranger" in self.roles else ~inside & with_strangers
             probes = np.column_stack([np.where(right, score, -np.inf), named & right])
             yield probes[inside & (self.roles == "probe")], np.column_stack([score, named])[strangers]

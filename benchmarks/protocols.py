@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from benchmarks.common import data_folder
+from streamfaces import open_source
 from streamfaces.sources.pictures import read_picture
 
 type People = dict[str, list[Path]]
@@ -41,7 +42,7 @@ def signers() -> People:
     return people
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Photo:
     person: str
     role: str  # "enrol", "probe" or "stranger"
@@ -62,6 +63,13 @@ def london() -> list[Photo]:
     return [_photo(path.parent.name, path.stem == "neutral", path) for path in paths]
 
 
+def london_by_lightness() -> list[str]:
+    """The people from the darkest skin to the lightest, by the grey level of nose and cheeks in the neutral photo."""
+    neutral = [photo for photo in london() if photo.role == "enrol"]
+    neutral.sort(key=lambda photo: cv2.cvtColor(photo.image[215:275, 175:275], cv2.COLOR_BGR2GRAY).mean())
+    return [photo.person for photo in neutral]
+
+
 def yale() -> list[Photo]:
     """Without the nine probes that duplicate an enrolled photo."""
     paths = sorted((data_folder() / "yale").glob("subject*"))
@@ -76,6 +84,17 @@ def yale_b() -> list[Photo]:
     return [
         Photo(str(label), "enrol" if angle <= 12 else "probe", cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
         for label, angle, image in rows
+    ]
+
+
+def signer_frames(every: int = 4) -> list[Photo]:
+    """Each person's first clip is enrolled."""
+    return [
+        Photo(person, "probe" if number else "enrol", frame.image)
+        for person, clips in signers().items()
+        for number, clip in enumerate(clips)
+        for frame in open_source(clip)
+        if frame.index % every == 0
     ]
 
 

@@ -1,4 +1,4 @@
-"""Builds what the package ships: `python -m benchmarks.starter` writes the files of streamfaces/starter/.
+"""Builds what the package ships: `python -m benchmarks.starter` writes the files of streamfaces/faces/starter/.
 
 The landmark regressions learn from YuNet's landmarks on LFW's training people. The basis learns from all of
 LFW; for published figures, `basis_of` makes one from the training people alone.
@@ -21,7 +21,9 @@ from streamfaces.faces.geometry import TEMPLATE, Detection, moved, similarity, w
 from streamfaces.faces.landmarks import VIEWS, guess_for_cropped, mirrored
 from streamfaces.faces.starter import STARTER_WEIGHT
 from streamfaces.model.basis import Basis, Origin
-from streamfaces.model.storage.codec import encode_basis
+from streamfaces.model.basis_codec import encode_basis
+from streamfaces.model.creation import new_model
+from streamfaces.model.model import Model
 from streamfaces.subspace.pca import Eigenspace, refined, refinement, update, with_spares
 from streamfaces.system.process_settings import single_threaded
 
@@ -63,6 +65,12 @@ def basis_of(people: dict[str, list[Path]]) -> Basis:
     basis = basis.refreshed(rows, gabor.independent_components)
     space = replace(space, components=_half(space.components), weight=STARTER_WEIGHT)
     return replace(basis, space=space, between=_half(basis.between), ica_refreshes=0)
+
+
+def held_out_model(**choices: str) -> Model:
+    """A new model whose starter has seen none of the LFW people who are enrolled or strangers."""
+    model = new_model(**choices)
+    return Model.build(model.settings, basis_of(lfw_split().training), model.gallery)
 
 
 def decoder_of(basis: Basis, people: dict[str, list[Path]]) -> np.ndarray:

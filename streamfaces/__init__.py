@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from streamfaces.live.results import Face, Result
     from streamfaces.live.stream import Stream
     from streamfaces.opener import open_source
-    from streamfaces.recognizer import Recognizer
+    from streamfaces.recognizer import Recognizer, verify
 
-__all__ = ["Face", "Recognizer", "Result", "Stream", "StreamfacesError", "open_source"]
+__all__ = ["Face", "Recognizer", "Result", "Stream", "StreamfacesError", "open_source", "verify"]
 
 # Loaded on first use, so that `--help` does not wait for NumPy and OpenCV.
 _HOMES = {
@@ -20,6 +20,7 @@ _HOMES = {
     "Result": "live.results",
     "Stream": "live.stream",
     "open_source": "opener",
+    "verify": "recognizer",
 }
 
 

@@ -16,10 +16,12 @@ from streamfaces.live.enrolment.enrolling import Enrolment, enrol
 from streamfaces.live.learner import Learner
 from streamfaces.live.results import Result
 from streamfaces.live.stream import Stream, StreamClosedError
+from streamfaces.live.verification import Verification, compare, only_face
+from streamfaces.model.basis import Origin
 from streamfaces.model.creation import new_model, open_model, rebuilt
 from streamfaces.model.edits import with_edited_gallery, with_enrolled
 from streamfaces.model.gallery import Gallery, Person, clean_name
-from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES, check_wrong_names
 from streamfaces.model.model import Model
 from streamfaces.model.settings import Choices, check_choices
 from streamfaces.model.storage.file import ModelFile
@@ -30,6 +32,7 @@ from streamfaces.sources import Source
 from streamfaces.sources.arrays import ArraySource
 from streamfaces.sources.opening import SourceSpec
 from streamfaces.system.files import printable
+from streamfaces.system.log import log
 from streamfaces.system.process_settings import single_threaded
 from streamfaces.system.progress import Progress
 from streamfaces.system.urls import without_secrets
@@ -58,7 +61,9 @@ class Recognizer:
 
         Args:
             features: "gabor" (the default), "pixels", "lighting", "sface" or the path of an ONNX network.
-            scaling: The input that such a network wants; "arcface" by default.
+            network: What gives the second opinion: "sface", the path of an ONNX network, or "none". With the
+                default features it is SFace, if its weights can be had.
+            scaling: The input that a network given by its path wants; "arcface" by default.
             detector: "yunet" or "cascade". By default YuNet, if its weights can be had.
             starter: The path of a model whose basis, features and framing to begin with.
             method: The subspace method; "ica" by default.
@@ -110,6 +115,7 @@ class Recognizer:
         components = min(settings.components, basis.space.rank)
         return {
             "features": settings.features.name,
+            "network": settings.network.name if settings.network else None,
             "detector": settings.detector,
             "method": settings.method,
             "components": components,
@@ -121,21 +127,24 @@ class Recognizer:
             "people": self.people,
         }
 
-    def enroll(self, name: str, *sources: Input, cropped: bool | None = None) -> Enrolment:
+    def enroll(self, name: str, *sources: Input, cropped: bool | None = None, pick: int | None = None) -> Enrolment:
         """Adds a person's good faces, and fails if there is none.
 
         Args:
             name: A new name, or that of the enrolled person to add to.
             *sources: Photos, clips, folders or a camera.
             cropped: Whether each picture is one cut-out face. By default, those of up to 128 pixels are.
+            pick: Which of a clip's people to take, counted from 1 in the order in which they appear, and then from
+                the left. By default it is the one who is clearly seen most; if nobody is, the error lists them.
         """
-        return self.enroll_many({name: sources}, cropped=cropped)[0]
+        return self.enroll_many({name: sources}, cropped=cropped, pick=pick)[0]
 
     def enroll_many(
         self,
         people: Mapping[str, Sequence[Input]],
         *,
         cropped: bool | None = None,
+        pick: int | None = None,
         follow_links: bool = False,
         report: Report | None = None,
     ) -> list[Enrolment]:
@@ -144,13 +153,14 @@ class Recognizer:
         Args:
             people: Each name with its sources.
             cropped: As for `enroll`.
+            pick: As for `enroll`.
             follow_links: Lets an HDF5 file refer to files outside its own folder.
             report: Called with the result of each frame looked at, and with the guide if the source is a camera.
         """
         specs = {name: [_as_spec(source) for source in sources] for name, sources in people.items()}
         opened = partial(_opened, follow_links=follow_links, reconnect=False)
         with single_threaded():
-            return enrol(self.store, SampleCollector(self.model, opened, cropped, report), specs)
+            return enrol(self.store, SampleCollector(self.model, opened, cropped, report, pick), specs)
 
     def enroll_crops(self, name: str, crops: Iterable[np.ndarray], *, save: bool = False) -> None:
         """Adds faces that this recognizer has already found.
@@ -190,6 +200,7 @@ class Recognizer:
     def forget(self, name: str, *, save: bool = False) -> None:
         """Removes the person called `name`. `save` saves at once.
 
+        A basis that was fitted to so few faces that it holds theirs is made anew.
         Saving also deletes the checkpoint of an interrupted fit, which may hold their features.
         """
         self._edit_gallery(lambda gallery: gallery.without(name), save)
@@ -285,13 +296,46 @@ class Recognizer:
         return Stream(name, self.store, self._learner, options, autosave=autosave, recorder=recorder, source=source)
 
     def _edit_gallery(self, change: Callable[[Gallery], Gallery], save: bool) -> None:
+        fitted = (Origin.FIT, Origin.STARTER)
+        was_fitted = self.model.basis.origin in fitted
         self._edit(lambda model: with_edited_gallery(model, change(model.gallery)), save)
+        if was_fitted and self.model.basis.origin not in fitted:
+            log.warning(
+                "The basis was fitted to so few faces that it held that person's, so it has been made anew. "
+                "To have your own again, run `streamfaces fit` on pictures without them."
+            )
 
     def _edit(self, edit: Edit, save: bool) -> None:
         if save:
             self.store.commit(edit)
         else:
             self.store.edit(edit)
+
+
+def verify(
+    first: Input,
+    second: Input,
+    *,
+    cropped: bool | None = None,
+    wrong_names: float = DEFAULT_WRONG_NAMES,
+    network: str | None = None,
+    scaling: str | None = None,
+) -> Verification:
+    """Whether two pictures show one person. It needs no model, and fails if either has no usable face.
+
+    Args:
+        first: A picture's path, or a grey, BGR or BGRA uint8 array.
+        second: Another.
+        cropped: Whether each picture is one cut-out face. By default, those of up to 128 pixels are.
+        wrong_names: The share of pairs of strangers that may pass as one person.
+        network: As for `Recognizer.create`.
+        scaling: As for `Recognizer.create`.
+    """
+    check_wrong_names(wrong_names)
+    with _opened(_as_spec(first)) as one, _opened(_as_spec(second)) as other, single_threaded():
+        model = new_model(network=network, scaling=scaling)
+        extractor = model.extractor(cropped)
+        return compare(model, only_face(one, extractor), only_face(other, extractor), wrong_names)
 
 
 def _as_spec(source: Input) -> SourceSpec:

@@ -59,13 +59,23 @@ class FeatureName(click.ParamType):
     name = "kind"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        from streamfaces.faces.features.choice import check_feature_name
-
         try:
-            check_feature_name(value)
+            self.check(value)
         except StreamfacesError as error:
             self.fail(str(error), param, ctx)
         return str(value)
+
+    def check(self, name: str) -> None:
+        from streamfaces.faces.features.choice import check_feature_name
+
+        check_feature_name(name)
+
+
+class NetworkName(FeatureName):
+    def check(self, name: str) -> None:
+        from streamfaces.faces.features.choice import check_network_name
+
+        check_network_name(name)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -97,6 +107,19 @@ wrong_names_option = click.option(
     show_default=True,
     help="The share of strangers that may get a name. Less means that more known people stay unknown.",
 )
+network_options = together(
+    click.option(
+        "--network",
+        type=NetworkName(),
+        metavar="NAME",
+        help="The second opinion: sface, PATH.onnx or none. With gabor features it is sface, if that can be had.",
+    ),
+    click.option(
+        "--scaling",
+        help="The input that PATH.onnx wants: arcface (default), imagenet, unit, raw or MEAN/DEVIATION; "
+        "add :bgr for blue first.",
+    ),
+)
 # These reach a command as keyword arguments that `Recognizer.open` and `Recognizer.rebuild` take as they are.
 settings_options = together(
     click.option(
@@ -105,11 +128,7 @@ settings_options = together(
         metavar="KIND",
         help="gabor (default), pixels, lighting, sface or PATH.onnx.",
     ),
-    click.option(
-        "--scaling",
-        help="The input that PATH.onnx wants: arcface (default), imagenet, unit, raw or MEAN/DEVIATION; "
-        "add :bgr for blue first.",
-    ),
+    network_options,
     click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had."),
     click.option("--starter", type=FILE, metavar="MODEL", help="Begin with this model's basis."),
     click.option(

@@ -77,6 +77,7 @@ def read_faces(
 ) -> LabelledFaces:
     """Cuts the faces as a model with these features would. Poor faces count too; only missing ones do not."""
     shared: dict[str, Any] = {"detector": choose_detector(detector), "components": components, "from_nothing": True}
+    shared["network"] = "none"
     scalings = [scaling if is_network_path(name) else None for name in features]
     models = [new_model(features=name, scaling=own, **shared) for name, own in zip(features, scalings, strict=True)]
     rows = [np.empty((labelled.count, model.features.width), np.float32) for model in models]

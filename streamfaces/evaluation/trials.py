@@ -92,11 +92,15 @@ def open_trial(
         if _lack(METHODS[name], training):
             continue
         settings = replace(kind.settings, method=name)
-        metric = metric_for(settings, training.basis, counts.tolist(), lambda person, count: rows[person][:count])
-        summaries = (summary_of(metric.embed(own)) for own in rows)
+        metric = metric_for(
+            settings, training.basis, counts.tolist(), lambda person, count: rows[person][:count], use_starter=False
+        )
+        summaries = (summary_of(metric.describe(own)) for own in rows)
         sample_counts = dict(zip(map(str, people), counts.tolist(), strict=True))
         matcher = Matcher.of(metric, kind.rows.shape[1], sample_counts, summaries)
-        best, margins = matcher.margins(metric.embed(asked), DEFAULT_WRONG_NAMES)
+        scores = matcher.scores(metric.describe(asked))
+        best = scores.argmax(axis=1)
+        margins = scores.max(axis=1) - matcher.thresholds(DEFAULT_WRONG_NAMES)[best]
         right = people[best[: len(probes)]] == labels[probes]
         outcomes[name] = Margins(np.where(right, margins[: len(probes)], -np.inf), margins[len(probes) :])
     return outcomes

@@ -100,6 +100,11 @@ def reframed(crop: np.ndarray, old: Framing, new: Framing) -> np.ndarray:
     return warp(crop, chained(to_template, np.reshape(new, (2, 3))), CROP_SIDE)
 
 
+def unframed(crop: np.ndarray, framing: Framing) -> np.ndarray:
+    """A crop with its face where the template has it, which is how networks were trained."""
+    return crop if framing is None else warp(crop, cv2.invertAffineTransform(np.reshape(framing, (2, 3))), CROP_SIDE)
+
+
 def can_align(framing: tuple[float, ...] | np.ndarray) -> bool:
     """Whether pictures that are framed so hold enough of brow, cheeks and chin."""
     corners = np.array([WINDOW[:2], np.add(WINDOW[:2], WINDOW[2:])])

@@ -8,8 +8,11 @@ from streamfaces.faces.geometry import Detection
 
 LEAST_FEATURE_SPREAD = 8.5  # pixels from the landmarks' centre, on average; a face about 28 wide
 MOST_TURN = 0.32  # about 45 degrees
-LEAST_BRIGHTNESS = 20
-LEAST_CONTRAST = 3
+# Brightness itself is never judged, since in the same light that would turn away dark skin first. What counts is the
+# signal that is left: grey levels of contrast once noise is averaged out, and the share that is not clipped.
+LEAST_CONTRAST = 1.5
+BLACK, WHITE, MOST_CLIPPED = 1, 250, 0.9
+DIM, BRIGHT = 40, 215  # these only choose the words for a face without signal
 LEAST_SHARPNESS = 0.44  # fine detail relative to detail twice as coarse
 USUAL_GRAIN = (0.27, 2.3)  # detail across the face relative to down it; motion wipes out one of them
 
@@ -26,16 +29,14 @@ def flaw_of_pose(face: Detection, shape: tuple[int, ...]) -> str | None:
 
 def flaw_of_crop(crop: np.ndarray) -> str | None:
     face = grey(crop[36:100, 24:88])
-    brightness, contrast = (float(value[0, 0]) for value in cv2.meanStdDev(face))
-    if brightness < LEAST_BRIGHTNESS:
-        return "too dark"
-    if contrast < LEAST_CONTRAST:
-        return "without contrast"
-    return "blurred" if _is_blurred(face) else None
-
-
-def _is_blurred(face: np.ndarray) -> bool:
     half = cv2.pyrDown(face.astype(np.float32))
+    brightness, contrast = (float(value[0, 0]) for value in cv2.meanStdDev(half))
+    if contrast < LEAST_CONTRAST or np.count_nonzero((face <= BLACK) | (face >= WHITE)) > MOST_CLIPPED * face.size:
+        return "too dark" if brightness < DIM else "too bright" if brightness > BRIGHT else "without contrast"
+    return "blurred" if _is_blurred(half) else None
+
+
+def _is_blurred(half: np.ndarray) -> bool:
     quarter = cv2.pyrDown(half)
     down, across = _detail(half, 0), _detail(half, 1)
     sharpness = min(down / _detail(quarter, 0), across / _detail(quarter, 1)) / 2

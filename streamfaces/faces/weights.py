@@ -2,11 +2,18 @@
 
 import hashlib
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from streamfaces.errors import StreamfacesError
+from streamfaces.system.log import log
+from streamfaces.system.urls import without_secrets
+
+TIMEOUTS = (5, 30)  # seconds to connect, and to wait for more of a file
+RETRY_WAITS = (0.5, 2.0)  # seconds
+ASKING_TIMEOUT = 1.5  # a run that can do without the weights must not wait long to learn whether they are there
 
 
 class WeightsUnavailable(StreamfacesError):
@@ -19,6 +26,19 @@ class Weights:
     file: str
     sha256: str
 
+    @property
+    def url(self) -> str:
+        """It may hold a mirror's login."""
+        hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+        return f"{hub}/{self.repository}/resolve/main/{self.file}"
+
+    @property
+    def path(self) -> Path:
+        """In the folder that STREAMFACES_WEIGHTS names if the file is there, and otherwise in the download cache."""
+        from platformdirs import user_cache_path
+
+        return local_copy(self.file) or user_cache_path("streamfaces") / self.file
+
 
 YUNET = Weights(
     "opencv/face_detection_yunet",
@@ -27,8 +47,8 @@ YUNET = Weights(
 )
 SFACE = Weights(
     "opencv/face_recognition_sface",
-    "face_recognition_sface_2021dec.onnx",
-    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+    "face_recognition_sface_2021dec_int8bq.onnx",
+    "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
 )
 
 
@@ -44,34 +64,72 @@ def local_copy(file: str) -> Path | None:
 
 def fetch(weights: Weights) -> bytes:
     """The checked file, from STREAMFACES_WEIGHTS, the download cache or else the hub."""
-    from platformdirs import user_cache_path
-
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
-    url = f"{hub}/{weights.repository}/resolve/main/{weights.file}"
-    path = local_copy(weights.file) or user_cache_path("streamfaces") / weights.file
+    path = weights.path
     if not path.is_file():
-        _download(url, weights, path)
+        _download(weights, path)
     content = path.read_bytes()
     if digest(content) != weights.sha256:
+        url = without_secrets(weights.url)
         raise StreamfacesError(f"{path} is damaged: its SHA-256 is wrong. Delete it, or replace it with {url}.")
     return content
 
 
-def _download(url: str, weights: Weights, path: Path) -> None:
+def can_be_had(weights: Weights, ask_hub: bool) -> bool:
+    """Downloads nothing."""
+    if weights.path.is_file():
+        return True
+    if not ask_hub or _offline():
+        return False
+    import requests
+
+    try:
+        return requests.head(weights.url, timeout=ASKING_TIMEOUT).ok
+    except OSError, ValueError:
+        return False
+
+
+def _offline() -> bool:
+    return os.environ.get("HF_HUB_OFFLINE", "0").lower() not in ("", "0", "false", "no", "off")
+
+
+def _download(weights: Weights, path: Path) -> None:
+    way_out = f"Fetch {without_secrets(weights.url)} into a folder and set STREAMFACES_WEIGHTS to that folder."
+    if _offline():
+        raise WeightsUnavailable(f"{weights.file} is not on this machine, and HF_HUB_OFFLINE is set. {way_out}")
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
-    way_out = f"Fetch {url} into a folder and set STREAMFACES_WEIGHTS to that folder."
-    if os.environ.get("HF_HUB_OFFLINE", "0").lower() not in ("", "0", "false", "no", "off"):
-        raise WeightsUnavailable(f"{weights.file} is not on this machine, and HF_HUB_OFFLINE is set. {way_out}")
-    try:
-        downloader = pooch.HTTPDownloader(progressbar=os.isatty(2), timeout=(5, 30))
-        pooch.retrieve(url, f"sha256:{weights.sha256}", path.name, path.parent, downloader=downloader)
-    except (OSError, ValueError) as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        cause = f"HTTP status {status}" if status else "no connection or no room"
-        cause = "what arrived has the wrong SHA-256" if type(error) is ValueError else cause
-        raise WeightsUnavailable(f"{weights.file} could not be downloaded ({cause}). {way_out}") from error
+    log.info("Downloading %s, which is needed once.", weights.file)
+    for wait in (*RETRY_WAITS, None):
+        try:
+            downloader = pooch.HTTPDownloader(progressbar=os.isatty(2), timeout=TIMEOUTS)
+            pooch.retrieve(weights.url, f"sha256:{weights.sha256}", path.name, path.parent, downloader=downloader)
+            return
+        except (OSError, ValueError) as error:
+            cause, may_pass = _cause_of(error)
+            if wait is None or not may_pass:
+                # The library's own error quotes the URL, login and all.
+                raise WeightsUnavailable(f"{weights.file} could not be downloaded ({cause}). {way_out}") from None
+            time.sleep(wait)
+
+
+def _cause_of(error: Exception) -> tuple[str, bool]:
+    """What went wrong, and whether another try may go better. A machine that is offline is not kept waiting."""
+    import requests
+    from urllib3.exceptions import MaxRetryError
+
+    match error:
+        case requests.HTTPError(response=requests.Response(status_code=status)):
+            return f"HTTP status {status}", status >= 500 or status in (408, 429)
+        case requests.ConnectionError(args=(MaxRetryError(),)):
+            return "no connection", False
+        case requests.RequestException() if not isinstance(error, ValueError):
+            return "the connection broke", True
+        case requests.RequestException():
+            return "HF_ENDPOINT is no URL", False
+        case ValueError():
+            return "what arrived has the wrong SHA-256", True
+    return "the cache folder is full or cannot be written", False
 
 
 def open_network(content: bytes) -> Any:

@@ -18,7 +18,7 @@ SAMPLE_BYTES = 32 * 2**20
 class Budget:
     block: int  # faces in one update of the eigenspace
     threads: int
-    sample: int  # faces kept for ICA
+    sample: int  # faces kept for ICA, and to see whether a few people make up most of the input
 
     @classmethod
     def of(cls, memory: int, settings: Settings) -> Budget:
@@ -28,7 +28,8 @@ class Budget:
         # A thread holds its block, pictures and other working space, and several copies of the basis.
         thread = block * row + WORKING_BYTES + 40 * settings.components * width
         cores = os.process_cpu_count() or 1
-        sample = min(max(2048, 128 * settings.ica), SAMPLE_BYTES // min(row, 2 * width)) if settings.ica else 0
+        needs_sample = settings.ica or settings.features.kind.starter
+        sample = min(max(2048, 128 * settings.ica), SAMPLE_BYTES // min(row, 2 * width)) if needs_sample else 0
         return cls(block, max(1, min(cores, memory // thread)), max(sample, 4 * settings.ica))
 
     @property

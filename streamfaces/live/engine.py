@@ -2,20 +2,24 @@
 
 from copy import replace
 from dataclasses import dataclass
+from functools import partial
 
-from streamfaces.faces.alignment import AlignedFace
+import numpy as np
+
 from streamfaces.live.observation import Observation, Observer
+from streamfaces.live.opinions import Need, Opinion
 from streamfaces.live.results import Face, Result
 from streamfaces.live.selection import FaceSelector
 from streamfaces.live.track import Track
 from streamfaces.live.tracker import DETECT_EVERY, Tracker
-from streamfaces.model.matching.matcher import Candidate
+from streamfaces.model.matching.matcher import Candidate, Ranking
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES, check_wrong_names
 from streamfaces.model.model import Model
+from streamfaces.model.network import Network
 from streamfaces.sources import Frame
 
 # Recordings store this. Raise it with any change to what the engine decides, and remake recordings/sample.h5.
-RULES_VERSION = 2
+RULES_VERSION = 3
 # A face this near to its threshold may be the enrolled person on a bad day.
 RESEMBLANCE = 0.6
 TEACH_EVERY = 3  # good frames of a track
@@ -53,41 +57,86 @@ class Engine:
             self.tracker.end_tracks()
         people_changed = model.gallery != old.gallery
         for track in self.tracker.tracks:
-            track.seen = replace(track.seen, embedding=model.matcher.metric.embed(track.seen.row))
+            track.seen = track.seen.under(model)
+            track.opinions.kept = [Opinion(values, view.under(model)) for values, view in track.opinions.kept]
             if people_changed:
                 track.votes = []
 
     def identify(self, frame: Frame) -> Result:
         """Labels a picture on its own."""
-        faces = []
+        faces, network = [], self._network
         for seen in self.observer.in_picture(frame.image):
-            closest = self.model.matcher.closest(seen.embedding, self.options.wrong_names)
-            faces.append(self._face(frame, seen.face, closest, closest[0] if closest else None))
+            opinion = network.opinion(seen.face.crop) if network and not seen.face.flaw else None
+            ranking = self.model.matcher.ranking(seen.embedding, self.options.wrong_names, opinion)
+            faces.append(self._face(frame, seen, ranking, next(iter(ranking.closest), None), opinion=opinion))
         return _result(frame, faces)
 
     def step(self, frame: Frame) -> Result:
         """Labels the next frame of a stream. The faces that should teach are left in `selector`."""
-        return _result(frame, [self._label(frame, *pair) for pair in self.tracker.update(frame, self.observer)])
+        rankings: dict[Track, Ranking | None] = {}
+        for track, seen in self.tracker.update(frame, self.observer):
+            track.seen = seen
+            rankings[track] = self._ranking(track)
+        if network := self._network:
+            for track in self._most_in_need(frame, rankings):
+                opinion = network.opinion(track.seen.face.crop)
+                if not track.opinions.add(opinion, track.seen, frame.time, network.calibration):
+                    track.votes = []
+                rankings[track] = self._ranking(track)
+        return _result(frame, [self._label(frame, *pair) for pair in rankings.items()])
 
-    def _label(self, frame: Frame, track: Track, seen: Observation) -> Face:
-        track.seen = seen
-        closest = self.model.matcher.closest(seen.embedding, self.options.wrong_names)
-        best, supported = closest[0] if closest else None, False
+    @property
+    def _network(self) -> Network | None:
+        """There is nothing to ask it while nobody is enrolled."""
+        return self.model.network if self.model.gallery else None
+
+    def _ranking(self, track: Track) -> Ranking | None:
+        """None for a good face that still waits for the network."""
+        opinion = None
+        if self._network and not track.seen.face.flaw and (opinion := track.opinions.of(track.seen)) is None:
+            return None
+        return self.model.matcher.ranking(track.seen.embedding, self.options.wrong_names, opinion)
+
+    def _most_in_need(self, frame: Frame, rankings: dict[Track, Ranking | None]) -> list[Track]:
+        """One track at most, so that a crowd does not stall the picture. A photo has no next frame to wait for."""
+        needs = {
+            track: track.opinions.need(track.seen, frame.time, ranking, self._eigenfaces_disagree(ranking))
+            for track, ranking in rankings.items()
+            if not track.seen.face.flaw
+        }
+        waiting = [track for track in needs if needs[track] > Need.NONE]
+        waiting.sort(key=lambda track: (-needs[track], track.opinions.asked_at, -track.seen.face.box[2]))
+        return waiting if frame.gap else waiting[:1]
+
+    def _eigenfaces_disagree(self, ranking: Ranking | None) -> bool:
+        """Whether they alone would give a name that the joint score does not."""
+        if ranking is None:
+            return False
+        matcher, wrong_names = self.model.matcher, self.options.wrong_names
+        return any(
+            person.score < person.threshold and opinions.eigenfaces >= matcher.own_threshold(person.name, wrong_names)
+            for person, opinions in zip(*ranking, strict=True)
+        )
+
+    def _label(self, frame: Frame, track: Track, ranking: Ranking | None) -> Face:
+        seen, undecided = track.seen, ranking is None
+        ranking = ranking or self.model.matcher.ranking(seen.embedding, self.options.wrong_names)
+        best, supported = next(iter(ranking.closest), None), False
         if seen.face.flaw:
             # Poor faces all look alike, so a track could pass through them to another person.
             track.votes, track.good_frames = [], 0
         else:
-            track.vote(closest, seen.row)
-            if closest:
-                best, supported = track.verdict(closest)
+            track.vote(() if undecided else ranking.closest)
+            if best and not undecided:
+                best, supported = track.verdict(ranking.closest)
             just_detected = frame.time - track.detected_at < DETECT_EVERY
             if self.options.learn and not self.model.frozen and just_detected and track.good_frames % TEACH_EVERY == 1:
                 self._offer_for_learning(frame, track, best)
-        return self._face(frame, seen.face, closest, best, supported, track)
+        return self._face(frame, seen, ranking, best, supported, track)
 
     def _offer_for_learning(self, frame: Frame, track: Track, best: Candidate | None) -> None:
-        model, features = self.model, self.model.features
-        basis_is_untaught = features.needs_basis and model.basis.space.weight < features.least_faces
+        model = self.model
+        basis_is_untaught = model.faces_missing_from_basis > 0
         first_of_track = track.good_frames == 1
         is_photo = first_of_track and (frame.gap or self.observer.extractor.is_one_face(frame.image))
         if basis_is_untaught:
@@ -95,18 +144,19 @@ class Engine:
         elif not is_photo:
             self.selector.add_variation(track.seen, None if first_of_track else track.usual_row, model)
         elif best is None or best.score < RESEMBLANCE * best.threshold:
-            self.selector.add_photo(track.seen)
+            self.selector.add_photo(track.seen, model)
 
     def _face(
         self,
         frame: Frame,
-        face: AlignedFace,
-        closest: tuple[Candidate, ...],
+        seen: Observation,
+        ranking: Ranking,
         best: Candidate | None,
         supported: bool = True,
         track: Track | None = None,
+        opinion: np.ndarray | None = None,
     ) -> Face:
-        height, width = frame.image.shape[:2]
+        face, (height, width) = seen.face, frame.image.shape[:2]
         x, y, across, down = face.box
         left, right = (min(max(round(edge), 0), width) for edge in (x, x + across))
         top, bottom = (min(max(round(edge), 0), height) for edge in (y, y + down))
@@ -115,9 +165,15 @@ class Engine:
         who, score, threshold = best or (None, None, None)
         box = (left, top, right - left, bottom - top)
         votes = track.scores_for(best.name) if track and best else ()
-        return Face(
-            track.number if track else None, box, name, who, score, threshold, face.flaw, face.crop, closest, votes
-        )
+        embed = partial(_embedding, self.model.network, seen.embedding.vector, face.crop, opinion)
+        number, (closest, opinions) = track.number if track else None, ranking
+        return Face(number, box, name, who, score, threshold, face.flaw, face.crop, closest, votes, opinions, embed)
+
+
+def _embedding(network: Network | None, vector: np.ndarray, crop: np.ndarray, opinion: np.ndarray | None) -> np.ndarray:
+    if network is None:
+        return vector.copy()
+    return network.joint_embedding(vector, network.opinion(crop) if opinion is None else opinion)
 
 
 def _result(frame: Frame, faces: list[Face]) -> Result:

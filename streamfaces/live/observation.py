@@ -1,5 +1,6 @@
 """Faces as a model sees them: found, aligned and described."""
 
+from copy import replace
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +10,8 @@ from streamfaces.faces.alignment import AlignedFace, align_cropped
 from streamfaces.faces.crops import grey
 from streamfaces.faces.geometry import Box, Detection
 from streamfaces.model.matching.likeness import surely_one_person
+from streamfaces.model.matching.metric import Embedded
+from streamfaces.model.matching.unusualness import beyond
 from streamfaces.model.model import Model
 
 THUMBNAIL_SIDE = 24
@@ -19,12 +22,20 @@ UNCHANGED = 0.16  # root mean square change, relative to the contrast; two peopl
 class Observation:
     face: AlignedFace
     row: np.ndarray  # its features
-    embedding: np.ndarray  # the row under the model's metric
+    embedding: Embedded  # the row under the model's metric
     thumbnail: np.ndarray  # of the frame inside the box
 
     @property
     def detection(self) -> Detection:
         return self.face.detection
+
+    def likeness(self, other: Observation) -> float:
+        ours, theirs = self.embedding, other.embedding
+        return beyond(float(ours.vector @ theirs.vector), float(ours.unusualness * theirs.unusualness))
+
+    def under(self, model: Model) -> Observation:
+        """After a learning step."""
+        return replace(self, embedding=model.matcher.metric.describe(self.row))
 
     def still_in(self, image: np.ndarray) -> bool:
         """Whether a later frame shows the same pixels here, so that there is nothing to work out again."""
@@ -46,6 +57,8 @@ class Observer:
         if not self.extractor.cropped:
             self.extractor.detector.in_region(blank, (0, 0, 32, 32), [])
         self._observed(blank, align_cropped(blank, None))
+        if network := self.model.network:
+            network.load()
 
     def in_picture(self, image: np.ndarray) -> list[Observation]:
         return [self._observed(image, face) for face in self.extractor.in_picture(image)]
@@ -55,7 +68,7 @@ class Observer:
 
     def described(self, face: AlignedFace, thumbnail: np.ndarray) -> Observation:
         row = self.model.features(face.crop[None])[0]
-        return Observation(face, row, self.model.matcher.metric.embed(row), thumbnail)
+        return Observation(face, row, self.model.matcher.metric.describe(row), thumbnail)
 
     def _observed(self, image: np.ndarray, face: AlignedFace) -> Observation:
         return self.described(face, _thumbnail(image, face.box))

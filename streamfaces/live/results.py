@@ -1,12 +1,14 @@
 """What the engine says about a frame."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from streamfaces.model.matching.matcher import Candidate
+from streamfaces.model.matching.matcher import Candidate, Opinions
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,20 @@ class Face:
     crop: np.ndarray = field(compare=False, repr=False)  # aligned, (112, 112, 3) BGR
     closest: tuple[Candidate, ...] = field(compare=False, repr=False)  # in this frame alone
     votes: tuple[float, ...] = field(compare=False, repr=False)  # the track's recent scores for `best`
+    opinions: tuple[Opinions, ...] = field(compare=False, repr=False)  # the two parts of each score in `closest`
+    _embed: Callable[[], np.ndarray] = field(compare=False, repr=False)
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        """Of unit length. Compare two by their dot product, within one model. It may run the network once."""
+        return self._embed()
+
+    @property
+    def opinions_of_best(self) -> Opinions | None:
+        """What the eigenfaces and the network make of `best`, in this frame alone."""
+        return next(
+            (own for person, own in zip(self.closest, self.opinions, strict=True) if person.name == self.best), None
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {

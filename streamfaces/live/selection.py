@@ -2,7 +2,7 @@
 
 Whitening shrinks what the basis sees often. It should shrink how a face varies and what everyone in a room has in
 common, but never what sets one person apart, who may be enrolled now or later. So a face in a video teaches without
-its identity. Only separate photos of strangers teach as they are.
+its identity. Only separate photos of strangers teach as they are, with the weights of `model/teaching.py`.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,9 @@ import numpy as np
 from streamfaces.live.observation import Observation
 from streamfaces.model.matching.likeness import surely_two_people
 from streamfaces.model.matching.sketch import estimated_cosines, sketch
+from streamfaces.model.matching.unusualness import beyond
 from streamfaces.model.model import Model
+from streamfaces.model.teaching import weight_of_next
 
 REMEMBERED_FACES = 1024
 # Faces with this cosine are one look: one person, in about one pose. The n-th of a look counts 1/n, and only so many
@@ -33,6 +35,7 @@ class FaceSelector:
     def __init__(self, width: int) -> None:
         self._examples: list[Example] = []
         self._sketches = np.zeros((-(-width // 64), REMEMBERED_FACES), np.uint64)  # of the latest faces, in a ring
+        self._unusualness = np.zeros(REMEMBERED_FACES, np.float32)  # of the same
         self._faces_taken = 0
         self._average_person = np.zeros(width, np.float32)
         self._people_seen = 0
@@ -43,18 +46,20 @@ class FaceSelector:
 
     def add_unfiltered(self, seen: Observation) -> None:
         """For a basis that knows too little to tell one look from another."""
-        self._add(seen.row, sketch(seen.embedding), alike=0)
+        self._add(seen.row, seen, 1.0)
 
-    def add_photo(self, seen: Observation) -> None:
-        probe, cosines = self._compared(seen)
-        self._add(seen.row, probe, int((cosines > SAME_LOOK).sum()))
+    def add_photo(self, seen: Observation, model: Model) -> None:
+        cosines = self._likeness_to(seen)
+        if (alike := np.count_nonzero(cosines > SAME_LOOK)) < FACES_PER_LOOK:
+            # Without a starter, strangers are too alike for a faint likeness to mean anything.
+            self._add(seen.row, seen, weight_of_next(cosines) if model.features.starter else 1 / (1 + alike))
 
     def add_variation(self, seen: Observation, usual_row: np.ndarray | None, model: Model) -> None:
         """Takes how a face differs from its track's usual one, as if it belonged to the average person seen.
 
         A track's first face has no `usual_row`. It counts only if it shows somebody new.
         """
-        probe, cosines = self._compared(seen)
+        cosines = self._likeness_to(seen)
         if not len(cosines) or cosines.max() < surely_two_people(model.matcher.metric):
             self._people_seen += 1
             self._average_person += (seen.row - self._average_person) / min(self._people_seen, REMEMBERED_FACES)
@@ -64,15 +69,17 @@ class FaceSelector:
         trust_in_average = max(1 - FEW_PEOPLE / max(self._people_seen, 1), 0)
         centre = mean + trust_in_average * (self._average_person - mean)
         row = centre if usual_row is None else centre + seen.row - usual_row
-        self._add(row, probe, int((cosines > SAME_LOOK).sum()))
+        if (alike := np.count_nonzero(cosines > SAME_LOOK)) < FACES_PER_LOOK:
+            self._add(row, seen, 1 / (1 + alike))
 
-    def _compared(self, seen: Observation) -> tuple[np.ndarray, np.ndarray]:
-        """The face's sketch, and its cosine with each remembered face."""
-        probe = sketch(seen.embedding)
-        return probe, estimated_cosines(self._sketches[: len(probe), : self._faces_taken], probe, len(seen.embedding))
+    def _likeness_to(self, seen: Observation) -> np.ndarray:
+        """Of each remembered face."""
+        face, probe, taken = seen.embedding, sketch(seen.embedding.vector), slice(self._faces_taken)
+        cosines = estimated_cosines(self._sketches[: len(probe), taken], probe, len(face.vector))
+        return beyond(cosines, face.unusualness * self._unusualness[taken])
 
-    def _add(self, row: np.ndarray, probe: np.ndarray, alike: int) -> None:
-        if alike < FACES_PER_LOOK:
-            self._examples.append(Example(row.astype(np.float16), 1 / (1 + alike)))
-            self._sketches[: len(probe), self._faces_taken % REMEMBERED_FACES] = probe
-            self._faces_taken += 1
+    def _add(self, row: np.ndarray, seen: Observation, weight: float) -> None:
+        self._examples.append(Example(row.astype(np.float16), weight))
+        probe, place = sketch(seen.embedding.vector), self._faces_taken % REMEMBERED_FACES
+        self._sketches[: len(probe), place], self._unusualness[place] = probe, seen.embedding.unusualness
+        self._faces_taken += 1

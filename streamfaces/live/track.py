@@ -1,17 +1,28 @@
 """A face followed from frame to frame, and the vote on its name."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from streamfaces.live.observation import Observation
+from streamfaces.live.opinions import TrackOpinions
 from streamfaces.model.matching.matcher import Candidate
+from streamfaces.model.matching.sketch import estimated_cosines, sketch
 
 VOTES = 60  # good frames remembered
 # A person's vote is their best mean score over this many frames in a row, so a name outlasts a turn of the head.
 STRETCH = 8
 # A frame that scores below this share of the track's vote may show someone else, and gets no name.
 SUPPORT = 0.25
+# Nor does one that falls short of the threshold and is less like the frame of the best vote than this, since one face
+# can fade into another with no frame unlike the last.
+STILL_THAT_FACE = 0.2
+
+
+class Vote(NamedTuple):
+    scores: dict[str, float]  # of the closest people, in one good frame
+    view: np.ndarray  # that frame's sketch
 
 
 @dataclass(eq=False)
@@ -21,26 +32,37 @@ class Track:
     detected_at: float  # when the detector last saw it
     usual_row: np.ndarray  # a running mean of its good faces
     good_frames: int = 0
-    votes: list[dict[str, float]] = field(default_factory=list)  # the closest people's scores, per good frame
+    votes: list[Vote] = field(default_factory=list)
+    opinions: TrackOpinions = field(default_factory=TrackOpinions)
 
     def likeness(self, seen: Observation) -> float:
-        return float(self.seen.embedding @ seen.embedding)
+        return self.seen.likeness(seen)
 
-    def vote(self, closest: tuple[Candidate, ...], row: np.ndarray) -> None:
+    def vote(self, closest: tuple[Candidate, ...]) -> None:
+        """For the face last seen, which is a good one."""
         self.good_frames += 1
-        self.usual_row = self.usual_row + (row - self.usual_row) / min(self.good_frames, VOTES)
-        self.votes = [*self.votes[1 - VOTES :], {person.name: person.score for person in closest}]
+        self.usual_row = self.usual_row + (self.seen.row - self.usual_row) / min(self.good_frames, VOTES)
+        vote = Vote({person.name: person.score for person in closest}, sketch(self.seen.embedding.vector))
+        self.votes = [*self.votes[1 - VOTES :], vote]
 
     def scores_for(self, name: str) -> tuple[float, ...]:
-        return tuple([vote.get(name, 0.0) for vote in self.votes])
+        return tuple([vote.scores.get(name, 0.0) for vote in self.votes if vote.scores])
 
     def verdict(self, closest: tuple[Candidate, ...]) -> tuple[Candidate, bool]:
         """The person with the best vote, and whether the present frame bears that out."""
-        scores = np.array([self.scores_for(person.name) for person in closest])
-        stretch = min(STRETCH, len(self.votes))
+        votes = [vote for vote in self.votes if vote.scores]  # the others were waiting for the network
+        scores = np.array([[vote.scores.get(person.name, 0.0) for vote in votes] for person in closest])
+        stretch = min(STRETCH, len(votes))
         sums = scores.cumsum(axis=1)
         sums[:, stretch:] -= sums[:, :-stretch].copy()
         means = sums[:, stretch - 1 :].max(axis=1) / stretch
+        if self.opinions.kept:  # their mean already outlasts a turn of the head, and a lucky one must not
+            means = sums[:, -1] / stretch
         mean, person = float(means.max()), closest[means.argmax()]
         contested = closest[0] is not person and closest[0].score >= closest[0].threshold
-        return person._replace(score=mean), person.score >= SUPPORT * mean and not contested
+        supported = person.score >= SUPPORT * mean and not contested
+        if supported and person.score < person.threshold <= mean:
+            best_view = votes[scores[means.argmax()].argmax()].view
+            width = len(self.seen.embedding.vector)
+            supported = estimated_cosines(best_view[:, None], votes[-1].view, width).item() >= STILL_THAT_FACE
+        return person._replace(score=mean), supported

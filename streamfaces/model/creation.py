@@ -10,15 +10,16 @@ import numpy as np
 
 from streamfaces.errors import StreamfacesError
 from streamfaces.faces.alignment import typical_framing
-from streamfaces.faces.detection.detector import choose_detector
-from streamfaces.faces.features.choice import DEFAULT_FEATURES, FeatureChoice
-from streamfaces.faces.starter import STARTER_WEIGHT, packaged_arrays
+from streamfaces.faces.detection.detector import DEFAULT_DETECTOR
+from streamfaces.faces.features.choice import DEFAULT_FEATURES, FeatureChoice, is_network_path
+from streamfaces.faces.starter import STARTER_WEIGHT
 from streamfaces.model.basis import Basis, Origin
+from streamfaces.model.defaults import mention_weights, with_weights
 from streamfaces.model.edits import reframed_gallery, with_enrolled_faces
 from streamfaces.model.gallery import Gallery
 from streamfaces.model.model import Model
 from streamfaces.model.settings import Choices, Settings, check_choices, check_same_settings
-from streamfaces.model.storage.codec import decode_basis
+from streamfaces.model.starter import packaged_basis
 from streamfaces.model.storage.file import ModelFile, load_model
 from streamfaces.subspace.pca import with_spares
 from streamfaces.system.log import log
@@ -29,7 +30,7 @@ def new_model(*, from_nothing: bool = False, **choices: Unpack[Choices]) -> Mode
     """A model with nobody in it. `from_nothing` leaves out the packaged starter, as `fit` and `evaluate` want."""
     check_choices(choices)
     settings, basis = _beginning(choices, from_nothing)
-    settings = _with_choices(settings, choices)
+    settings = with_weights(_with_choices(settings, choices), choices, new=True)
     return Model.build(settings, _cut_to(settings, basis), Gallery())
 
 
@@ -40,6 +41,7 @@ def open_model(path: Path, choices: Choices, from_nothing: bool = False) -> tupl
         return new_model(from_nothing=from_nothing, **choices), file
     model = file.load()
     check_same_settings(model.settings, path, choices)
+    mention_weights(model.settings, path, ask_hub=True)
     return model, file
 
 
@@ -53,7 +55,8 @@ def rebuilt(model: Model, choices: Choices, progress: Progress | None = None) ->
     """The same people under other settings. The learned basis stays unless features or a starter are named."""
     check_choices(choices)
     old, gallery = model.settings, model.gallery
-    if not (choices.get("features") or choices.get("scaling") or choices.get("starter")):
+    rescaled = choices.get("scaling") and (old.features.scaling or not (old.scaling or choices.get("network")))
+    if not (choices.get("features") or rescaled or choices.get("starter")):
         settings = _with_choices(old, choices)
         resized = (settings.components, settings.ica) != (old.components, old.ica)
         basis = _cut_to(settings, model.basis) if resized else model.basis
@@ -61,26 +64,34 @@ def rebuilt(model: Model, choices: Choices, progress: Progress | None = None) ->
         settings, basis = _begun_again(model, choices)
         gallery = reframed_gallery(gallery, old.framing, settings.framing)
         basis = with_enrolled_faces(settings, _cut_to(settings, basis), gallery.samples())
-    return Model.build(settings, replace(basis, generation=model.basis.generation + 1), gallery, progress)
+    settings = with_weights(settings, choices, new=False)
+    return Model.build(settings, replace(basis, generation=model.basis.generation + 1), gallery, progress, [model])
 
 
 def _beginning(choices: Choices, from_nothing: bool = False) -> tuple[Settings, Basis]:
     """The default settings and the first basis that go with the chosen features or starter."""
     if starter := choices.get("starter"):
         return _from_starter(starter, choices)
-    choice = FeatureChoice.parse(choices.get("features") or DEFAULT_FEATURES, choices.get("scaling"))
+    name = choices.get("features") or DEFAULT_FEATURES
+    choice = FeatureChoice.parse(name, _scaling_of_features(name, choices))
     features = choice.load()
-    detector = choose_detector(choices.get("detector"))
+    detector = choices.get("detector") or DEFAULT_DETECTOR
     settings = Settings(choice, detector, features.default_components(features.width), features.independent_components)
     if features.starter is None or from_nothing:
         return settings, Basis.empty(features.width)
-    return settings, decode_basis(packaged_arrays(features.starter))
+    return settings, packaged_basis(features.starter)
+
+
+def _scaling_of_features(features: str, choices: Choices) -> str | None:
+    is_the_networks = is_network_path(choices.get("network") or "") and not is_network_path(features)
+    return None if is_the_networks else choices.get("scaling")
 
 
 def _from_starter(path: str | os.PathLike[str], choices: Choices) -> tuple[Settings, Basis]:
     starter = load_model(Path(path))
     settings, basis = starter.settings, starter.basis
-    features, scaling = choices.get("features"), choices.get("scaling") or settings.features.scaling
+    features = choices.get("features")
+    scaling = _scaling_of_features(features or "", choices) or settings.features.scaling
     if features and FeatureChoice.parse(features, scaling) != settings.features:
         raise StreamfacesError(
             f"The starter {path} has {settings.features.name} features, not {features}. "
@@ -99,7 +110,7 @@ def _begun_again(model: Model, choices: Choices) -> tuple[Settings, Basis]:
     if choices.get("scaling") and not choices.get("features"):
         choices["features"] = old.features.name
     settings, basis = _beginning(choices)
-    settings = replace(settings, method=old.method)
+    settings = replace(settings, method=old.method, network=old.network, missing_weights=old.missing_weights)
     if not choices.get("starter"):
         settings = replace(settings, framing=settings.features.kind.framing_for(old.framing))
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from streamfaces.faces.alignment import Framing, reframed
 from streamfaces.faces.crops import decode_crops, encode_crop
-from streamfaces.faces.starter import STARTER_WEIGHT
-from streamfaces.model.basis import Basis, Origin
+from streamfaces.model.basis import Basis
+from streamfaces.model.forgetting import holds, made_anew
 from streamfaces.model.gallery import Gallery, Person
 from streamfaces.model.matching.likeness import most_varied
 from streamfaces.model.model import Model, rows_of
 from streamfaces.model.settings import Settings
+from streamfaces.model.teaching import learns_from_enrolment
 from streamfaces.subspace.pca import update, with_spares
 from streamfaces.system.process_settings import single_threaded
 
@@ -22,21 +23,25 @@ TEACHING_BLOCK = 2048  # samples
 BLOCKS_FOR_ICA = 4
 
 
-def with_edited_gallery(model: Model, gallery: Gallery) -> Model:
-    """The model with another gallery. A basis that is made of the enrolled faces follows the change."""
+def with_edited_gallery(model: Model, gallery: Gallery, earlier: Sequence[Model] = ()) -> Model:
+    """The model with another gallery. A basis that is made of the enrolled faces follows the change.
+
+    `earlier` are other models that may hold the network's opinions of the new samples.
+    """
     settings, basis = model.settings, model.basis
     gallery = within_sample_limit(model, gallery)
-    somebody_is_gone = bool(model.gallery.ids - gallery.ids)
-    if somebody_is_gone:
+    gone = [person for person in model.gallery if person.id not in gallery.ids]
+    is_in_basis = any(holds(model, person) for person in gone)
+    if gone:
         rows_of.cache_clear()
-    if somebody_is_gone and basis.origin is Origin.NOTHING and _learns_from_enrolment(settings, basis):
-        # So small a basis is little more than the enrolled pictures, so it is made anew from those that stay.
-        empty = replace(Basis.empty(len(basis.space.mean)), generation=basis.generation + 1)
-        basis = with_enrolled_faces(settings, empty, gallery.samples())
-    elif _learns_from_enrolment(settings, basis):
+    if is_in_basis:
+        basis = with_enrolled_faces(settings, made_anew(model), gallery.samples())
+    elif learns_from_enrolment(settings, basis):
         known = set(model.gallery.samples())
         basis = with_enrolled_faces(settings, basis, (sample for sample in gallery.samples() if sample not in known))
-    return model.with_gallery(gallery) if basis is model.basis else Model.build(settings, basis, gallery)
+    if basis is model.basis:
+        return model.with_gallery(gallery, earlier)
+    return Model.build(settings, basis, gallery, earlier=(model, *earlier))
 
 
 def with_enrolled(model: Model, additions: Sequence[Person], framing: Framing) -> Model:
@@ -59,8 +64,8 @@ def within_sample_limit(model: Model, gallery: Gallery) -> Gallery:
 
 
 def with_enrolled_faces(settings: Settings, basis: Basis, samples: Iterable[bytes]) -> Basis:
-    """A basis that has seen few faces also learns from the enrolled ones, as textbook eigenfaces do."""
-    if not _learns_from_enrolment(settings, basis):
+    """The basis after these samples, if it is one that learns from the enrolled."""
+    if not learns_from_enrolment(settings, basis):
         return basis
     features, rank = settings.features.load(), with_spares(settings.components)
     for_ica: list[np.ndarray] = []
@@ -82,7 +87,3 @@ def reframed_gallery(gallery: Gallery, old: Framing, new: Framing) -> Gallery:
 
     with single_threaded():
         return Gallery(tuple(map(recut, gallery)))
-
-
-def _learns_from_enrolment(settings: Settings, basis: Basis) -> bool:
-    return settings.features.kind.needs_basis and basis.space.weight < STARTER_WEIGHT

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamfaces.model.basis import RecentRows
 from streamfaces.model.model import Model
+from streamfaces.model.teaching import harms_somebody
 from streamfaces.subspace.pca import update, with_spares
 
 RECENT_ROWS = 1024  # that the independent components are refreshed from
@@ -21,10 +22,15 @@ class TrainingBatch:
 
 
 def learn(model: Model, batch: TrainingBatch) -> Model:
-    """Updates the principal components, refreshes the independent ones if due, and makes the metric anew."""
+    """Updates the principal components, refreshes the independent ones if due, and makes the metric anew.
+
+    A step that would harm an enrolled person gives the model back unchanged.
+    """
     settings, basis = model.settings, model.basis
     space = update(basis.space, batch.rows.astype(np.float32), with_spares(settings.components), weights=batch.weights)
     basis = basis.moved_to(space, len(batch.rows))
+    if harms_somebody(model, basis):
+        return model
 
     earlier = basis.recent or RecentRows(batch.rows[:0], 0)
     recent = RecentRows(np.concatenate([earlier.rows, batch.rows])[-RECENT_ROWS:], earlier.new + len(batch.rows))

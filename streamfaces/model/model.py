@@ -1,6 +1,6 @@
 """Everything that a decision needs, as one immutable value."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from copy import replace
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,10 +14,12 @@ from streamfaces.faces.features.base import Features
 from streamfaces.faces.features.choice import FeatureChoice
 from streamfaces.model.basis import Basis, Origin
 from streamfaces.model.gallery import Gallery
-from streamfaces.model.matching.matcher import Matcher, Summary, summary_of
+from streamfaces.model.matching.matcher import Matcher, Ranking, Summary, summary_of
 from streamfaces.model.matching.method_names import DEFAULT_METHOD
 from streamfaces.model.matching.methods import Method, Requirement, method_named
-from streamfaces.model.matching.metric import Metric
+from streamfaces.model.matching.metric import Embedded, Metric
+from streamfaces.model.matching.second_opinion import NetworkGallery
+from streamfaces.model.network import Network
 from streamfaces.model.settings import Settings
 from streamfaces.model.training import TRAINING_PEOPLE, metric_for, training_counts
 from streamfaces.subspace.linalg import in_row_order
@@ -37,8 +39,18 @@ class Model:
     matcher: Matcher  # of `gallery`
 
     @classmethod
-    def build(cls, settings: Settings, basis: Basis, gallery: Gallery, progress: Progress | None = None) -> Model:
-        """Fits the metric, and projects every enrolled person with it."""
+    def build(
+        cls,
+        settings: Settings,
+        basis: Basis,
+        gallery: Gallery,
+        progress: Progress | None = None,
+        earlier: Sequence[Model] = (),
+    ) -> Model:
+        """Fits the metric, and projects every enrolled person with it.
+
+        The network is asked only about samples that none of the `earlier` models holds its opinion of.
+        """
 
         def first_rows(person: int, count: int) -> np.ndarray:
             return rows_of(settings.features, gallery.people[person].samples[:count])
@@ -46,11 +58,16 @@ class Model:
         basis = in_row_order(basis)
         with single_threaded():
             metric = metric_for(settings, basis, [len(person.samples) for person in gallery], first_rows)
-            return cls(settings, basis, gallery, _matcher(settings, metric, basis.faces_seen, gallery, {}, progress))
+            matcher = _matcher(settings, metric, basis.faces_seen, gallery, {}, earlier, progress)
+        return cls(settings, basis, gallery, matcher)
 
     @property
     def features(self) -> Features:
         return self.settings.features.load()
+
+    @property
+    def network(self) -> Network | None:
+        return _network_of(self.settings)
 
     @property
     def blank(self) -> bool:
@@ -69,12 +86,12 @@ class Model:
     @property
     def faces_needed(self) -> int:
         """How many more faces the basis must see, or the method must have enrolled, before anyone can be named."""
-        return max(self._faces_missing_from_basis, self._requirement.faces if self._requirement else 0)
+        return max(self.faces_missing_from_basis, self._requirement.faces if self._requirement else 0)
 
     @property
     def unready(self) -> str | None:
         """Why nobody can be named yet, and what to do about it."""
-        if count := self._faces_missing_from_basis:
+        if count := self.faces_missing_from_basis:
             return (
                 f"The {self.settings.features.name} basis needs {count} more face{'s' * (count > 1)} before it can "
                 f"name anyone. Enrol more{'' if self.frozen else ', let it watch'}, or run `streamfaces fit`."
@@ -91,13 +108,26 @@ class Model:
         return self.method.requirement(self.matcher.counts.tolist()) if self.method.uses_gallery else None
 
     @property
-    def _faces_missing_from_basis(self) -> int:
-        if not self.settings.features.kind.needs_basis:
+    def faces_missing_from_basis(self) -> int:
+        kind = self.settings.features.kind
+        if kind.starter or not kind.needs_basis:
             return 0
         return max(self.features.least_faces - max(self.basis.faces_seen, int(self.basis.space.weight)), 0)
 
     def embed(self, crops: np.ndarray) -> np.ndarray:
-        return self.matcher.metric.embed(self.features(crops))
+        return self.describe(crops).vector
+
+    def describe(self, crops: np.ndarray) -> Embedded:
+        return self.matcher.metric.describe(self.features(crops))
+
+    def ranking_of(self, crop: np.ndarray, wrong_names: float) -> Ranking:
+        """The people closest to one face, by both opinions if the model has a network."""
+        opinion = self.network.opinion(crop) if self.network else None
+        return self.matcher.ranking(self.describe(crop[None])[0], wrong_names, opinion)
+
+    def opinions_by_sample(self) -> dict[bytes, np.ndarray]:
+        stored = self.matcher.network
+        return dict(zip(self.gallery.samples(), stored.samples, strict=True)) if stored else {}
 
     def extractor(self, cropped: bool | None) -> FaceExtractor:
         """What finds and cuts faces as this model wants them."""
@@ -109,17 +139,18 @@ class Model:
             return self
         return Model.build(replace(self.settings, framing=framing), self.basis, self.gallery)
 
-    def with_gallery(self, gallery: Gallery) -> Model:
+    def with_gallery(self, gallery: Gallery, earlier: Sequence[Model] = ()) -> Model:
         """With other people on the same basis. Only those whose samples have changed are projected."""
         if gallery is self.gallery:
             return self
         if self.method.uses_gallery and self._training_samples(gallery) != self._training_samples(self.gallery):
             # Also so that nothing of a forgotten person stays in what was fitted.
-            return Model.build(self.settings, self.basis, gallery)
+            return Model.build(self.settings, self.basis, gallery, earlier=(self, *earlier))
         old = self.matcher
-        known = {person.samples: (old.templates[i], old.agreements[i]) for i, person in enumerate(self.gallery)}
+        summaries = map(Summary, old.templates, old.agreements, old.unusualness, strict=True)
+        known = dict(zip((person.samples for person in self.gallery), summaries, strict=True))
         with single_threaded():
-            matcher = _matcher(self.settings, old.metric, old.faces_seen, gallery, known)
+            matcher = _matcher(self.settings, old.metric, old.faces_seen, gallery, known, (self, *earlier))
         return replace(self, gallery=gallery, matcher=matcher)
 
     def with_basis(self, basis: Basis) -> Model:
@@ -127,7 +158,7 @@ class Model:
         new_faces = basis.faces_seen - self.matcher.faces_seen
         if new_faces * SAMPLES_PER_NEW_FACE < self.gallery.sample_count - SMALL_GALLERY:
             return replace(self, basis=in_row_order(basis))
-        return Model.build(self.settings, basis, self.gallery)
+        return Model.build(self.settings, basis, self.gallery, earlier=[self])
 
     def _training_samples(self, gallery: Gallery) -> list[tuple[bytes, ...]]:
         counts = training_counts(self.method, self.basis, [len(person.samples) for person in gallery])
@@ -140,19 +171,31 @@ def rows_of(features: FeatureChoice, samples: tuple[bytes, ...]) -> np.ndarray:
     return features.load()(decode_crops(samples))
 
 
+def _network_of(settings: Settings) -> Network | None:
+    return Network(settings.network, settings.framing) if settings.network else None
+
+
 def _matcher(
     settings: Settings,
     metric: Metric,
     faces_seen: int,
     gallery: Gallery,
     known: dict[tuple[bytes, ...], Summary],
+    earlier: Sequence[Model],
     progress: Progress | None = None,
 ) -> Matcher:
-    def summaries() -> Iterator[Summary]:
-        for person in gallery:
-            yield known.get(person.samples) or summary_of(metric.embed(rows_of(settings.features, person.samples)))
-            if progress:
-                progress(1)
-
+    network, summaries, opinions = _network_of(settings), [], []
+    known_opinions: dict[bytes, np.ndarray] = {}
+    for model in earlier:
+        known_opinions |= model.opinions_by_sample() if model.network == network else {}
+    for person in gallery:
+        samples = person.samples
+        summaries.append(known.get(samples) or summary_of(metric.describe(rows_of(settings.features, samples))))
+        opinions += network.opinions_of_samples(samples, known_opinions) if network else []
+        if progress:
+            progress(1)
     counts = {person.name: len(person.samples) for person in gallery}
-    return Matcher.of(metric, settings.features.load().width, counts, summaries(), faces_seen)
+    second = None
+    if network and gallery:
+        second = NetworkGallery(network.calibration, np.array(opinions), np.array([*counts.values()]))
+    return Matcher.of(metric, settings.features.load().width, counts, summaries, faces_seen, second)

@@ -27,7 +27,7 @@ def reconciled(base: Model, ours: Model, theirs: Model) -> Model:
     framing = leader.settings.framing
     galleries = (reframed_gallery(model.gallery, model.settings.framing, framing) for model in (base, ours, theirs))
     gallery = reconciled_gallery(*galleries)
-    return leader if gallery == leader.gallery else with_edited_gallery(leader, gallery)
+    return leader if gallery == leader.gallery else with_edited_gallery(leader, gallery, (ours, theirs))
 
 
 def _making_of(model: Model) -> tuple[object, ...]:

@@ -11,7 +11,13 @@ from typing import TypedDict
 from streamfaces.errors import StreamfacesError
 from streamfaces.faces.alignment import Framing
 from streamfaces.faces.detection.detector import choose_detector
-from streamfaces.faces.features.choice import FeatureChoice, check_feature_name, is_network_path
+from streamfaces.faces.features.choice import (
+    NO_NETWORK,
+    FeatureChoice,
+    check_feature_name,
+    check_network_name,
+    is_network_path,
+)
 from streamfaces.faces.features.neural import read_network
 from streamfaces.faces.weights import digest
 from streamfaces.limits import MAX_COMPONENTS
@@ -28,12 +34,21 @@ class Settings:
     ica: int  # independent components; 0 leaves the stage out
     method: str = DEFAULT_METHOD
     framing: Framing = None
+    network: FeatureChoice | None = None  # gives the second opinion
+    # "detector" and "network", if the default one was wanted and its weights could not be had.
+    missing_weights: tuple[str, ...] = ()
+
+    @property
+    def scaling(self) -> str | None:
+        """That of whichever of the features and the network is a user's own file."""
+        return self.features.scaling or (self.network.scaling if self.network else None)
 
 
 class Choices(TypedDict, total=False):
     """Settings as a user gives them. `Recognizer.create` describes each. None leaves one as it would be."""
 
     features: str | None
+    network: str | None
     scaling: str | None
     detector: str | None
     starter: str | os.PathLike[str] | None
@@ -66,6 +81,8 @@ def _check_value(name: str, value: object) -> None:
         raise StreamfacesError(f"{name}={value!r} is not possible. Give {name} as text.")
     elif name == "features":
         check_feature_name(str(value))
+    elif name == "network":
+        check_network_name(str(value))
     elif name == "detector":
         choose_detector(str(value))
     elif name == "method":
@@ -74,13 +91,10 @@ def _check_value(name: str, value: object) -> None:
 
 def check_same_settings(settings: Settings, path: Path, asked: Choices) -> None:
     """Settings are chosen when a model is made, so asking the existing one at `path` for others is a mistake."""
-    features = settings.features.name
-    if (network := asked.get("features")) and is_network_path(network):
-        # The same network may lie elsewhere by now.
-        features = network if digest(read_network(network)) == settings.features.sha256 else features
     stored = {
-        "features": features,
-        "scaling": settings.features.scaling,
+        "features": _as_asked(settings.features, asked.get("features")),
+        "network": _as_asked(settings.network, asked.get("network")) if settings.network else NO_NETWORK,
+        "scaling": settings.scaling,
         "detector": settings.detector,
         "method": settings.method,
         "components": settings.components,
@@ -94,3 +108,8 @@ def check_same_settings(settings: Settings, path: Path, asked: Choices) -> None:
             )
     if asked.get("starter"):
         log.warning("%s exists and keeps its basis; `rebuild --starter` replaces it.", path)
+
+
+def _as_asked(stored: FeatureChoice, asked: str | None) -> str:
+    """The same network may lie elsewhere by now."""
+    return asked if asked and is_network_path(asked) and digest(read_network(asked)) == stored.sha256 else stored.name

@@ -1,7 +1,6 @@
 """The one way from settings, a basis and enrolled faces to a metric. Models and `evaluate` both take it."""
 
 from collections.abc import Callable, Sequence
-from copy import replace
 
 import numpy as np
 
@@ -9,19 +8,29 @@ from streamfaces.model.basis import Basis
 from streamfaces.model.matching.methods import Method, Training, method_named
 from streamfaces.model.matching.metric import Metric
 from streamfaces.model.settings import Settings
+from streamfaces.model.starter import leaning_on, packaged_basis
 from streamfaces.subspace.linalg import in_row_order
+from streamfaces.subspace.pca import with_spares
 
 TRAINING_PEOPLE = 128
 TRAINING_ROWS = 1024  # the most that a method is fitted from
-# The starter knows whole faces. Cut tighter, strangers look this much more alike to it.
-TIGHT_FRAMING_NOISE = 2.5
 
 
 def metric_for(
-    settings: Settings, basis: Basis, counts: Sequence[int], rows_of: Callable[[int, int], np.ndarray]
+    settings: Settings,
+    basis: Basis,
+    counts: Sequence[int],
+    rows_of: Callable[[int, int], np.ndarray],
+    use_starter: bool = True,
 ) -> Metric:
-    """`counts` is each person's number of samples, and `rows_of(person, n)` gives the features of their first n."""
+    """`counts` is each person's number of samples, and `rows_of(person, n)` gives the features of their first n.
+
+    `evaluate` does not use the starter, which may have seen its test faces.
+    """
     features, method = settings.features.load(), method_named(settings.method)
+    starter = features.starter if use_starter else None
+    if starter and not basis.knows_people:
+        basis = leaning_on(starter, basis).limited(with_spares(settings.components), settings.ica)
     people = [rows_of(person, count) for person, count in training_counts(method, basis, counts).items()]
     rows = np.concatenate([np.zeros((0, features.width), np.float32), *people])
     labels = np.repeat(np.arange(len(people)), [len(own) for own in people]).astype(np.intp)
@@ -30,8 +39,8 @@ def metric_for(
         metric = method.metric_without_basis(training)
     else:
         metric = method.metric(training)
-    if settings.framing is not None and basis.knows_people:
-        metric = replace(metric, noise=metric.noise * TIGHT_FRAMING_NOISE)
+    if starter:
+        metric = metric.knowing_the_usual(packaged_basis(starter).space, features.grid)
     return in_row_order(metric)
 
 

@@ -13,16 +13,19 @@ from streamfaces.faces.alignment import AlignedFace
 from streamfaces.faces.crops import CROP_SHAPE
 from streamfaces.faces.geometry import Detection
 from streamfaces.live.observation import THUMBNAIL_SIDE, Observer
+from streamfaces.live.opinions import Opinion, TrackOpinions
 from streamfaces.live.scheduler import DetectionScheduler, cell_grid
-from streamfaces.live.track import Track
+from streamfaces.live.track import Track, Vote
 from streamfaces.live.tracker import Tracker
 from streamfaces.model.basis import RecentRows
+from streamfaces.model.basis_codec import Count
 from streamfaces.model.changes import Change, GalleryChange, LearningStep, Replacement
 from streamfaces.model.gallery import Gallery, Person
 from streamfaces.model.learning import TrainingBatch
+from streamfaces.model.matching.second_opinion import SETTING_WIDTH
+from streamfaces.model.matching.sketch import sketch
 from streamfaces.model.model import Model
 from streamfaces.model.storage.codec import (
-    Count,
     decode_model,
     decode_samples,
     encode_model,
@@ -38,15 +41,21 @@ type Coordinate = Annotated[float, Meta(ge=-FARTHEST, le=FARTHEST)]
 type Point = tuple[Coordinate, Coordinate]
 
 
+class ViewRecord(Struct):
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+    landmarks: tuple[Point, Point, Point, Point, Point]
+    turn: float
+    flaw: str | None
+
+
 class TrackRecord(Struct):
     number: int
     detected_at: float
     good_frames: Count
     votes: list[dict[str, float]]
-    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
-    landmarks: tuple[Point, Point, Point, Point, Point]
-    turn: float
-    flaw: str | None
+    views: Annotated[list[ViewRecord], Meta(min_length=1)]  # the last one seen, and then that of each opinion
+    asked_at: float
+    times_asked: Count
 
 
 class TrackerRecord(Struct):
@@ -101,40 +110,64 @@ def encode_tracker(tracker: Tracker) -> Arrays:
     scheduler, tracks = tracker.scheduler, []
     arrays: dict[str, np.ndarray] = {}
     for place, track in enumerate(tracker.tracks):
-        face = track.seen.face
-        x, y, width, height = map(float, face.box)
-        tracks.append(
-            TrackRecord(
-                track.number,
-                track.detected_at,
-                track.good_frames,
-                track.votes,
-                (x, y, width, height),
-                face.detection.landmarks.tolist(),
-                face.detection.turn,
-                face.flaw,
-            )
-        )
-        arrays |= under(f"tracks/{place}", {"crop": face.crop, "thumbnail": track.seen.thumbnail})
+        record, own_arrays = _encode_track(track)
+        tracks.append(record)
+        arrays |= under(f"tracks/{place}", own_arrays)
     if scheduler.reference is not None:
         arrays["reference"] = scheduler.reference
     height, width = tracker.frame_size
-    record = TrackerRecord(tracks, tracker.tracks_begun, (height, width), scheduler.scanned_at, scheduler.whole_at)
-    return {"facts": json_array(record), **arrays}
+    facts = TrackerRecord(tracks, tracker.tracks_begun, (height, width), scheduler.scanned_at, scheduler.whole_at)
+    return {"facts": json_array(facts), **arrays}
 
 
 def decode_tracker(arrays: Arrays, observer: Observer) -> Tracker:
-    record, tracks = json_value(arrays["facts"], TrackerRecord), []
-    for place, track in enumerate(record.tracks):
-        crop = _picture(arrays, f"tracks/{place}/crop", CROP_SHAPE)
-        thumbnail = _picture(arrays, f"tracks/{place}/thumbnail", (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-        face = AlignedFace(Detection(track.box, np.array(track.landmarks), track.turn), crop, track.flaw)
-        seen = observer.described(face, thumbnail)
-        # The usual row matters only for choosing what to learn, and that is recorded with each learning step.
-        tracks.append(Track(track.number, seen, track.detected_at, seen.row, track.good_frames, track.votes))
+    record = json_value(arrays["facts"], TrackerRecord)
+    tracks = [_decode_track(track, within(arrays, f"tracks/{n}"), observer) for n, track in enumerate(record.tracks)]
     reference = _picture(arrays, "reference", (*cell_grid(record.frame_size), 3)) if "reference" in arrays else None
     scheduler = DetectionScheduler(reference, record.scanned_at, record.whole_at)
     return Tracker(tracks, record.tracks_begun, record.frame_size, scheduler)
+
+
+def _encode_track(track: Track) -> tuple[TrackRecord, Arrays]:
+    opinions, views = track.opinions, [track.seen, *(opinion.view for opinion in track.opinions.kept)]
+    record = TrackRecord(
+        track.number,
+        track.detected_at,
+        track.good_frames,
+        [vote.scores for vote in track.votes],
+        [_view_record(view.face) for view in views],
+        opinions.asked_at,
+        opinions.times_asked,
+    )
+    return record, {
+        "crops": np.array([view.face.crop for view in views]),
+        "thumbnails": np.array([view.thumbnail for view in views]),
+        "sketches": np.array([vote.view for vote in track.votes], np.uint64).ravel(),
+        "opinions": np.array([opinion.values for opinion in opinions.kept], np.float32).ravel(),
+    }
+
+
+def _view_record(face: AlignedFace) -> ViewRecord:
+    x, y, width, height = map(float, face.box)
+    return ViewRecord((x, y, width, height), face.detection.landmarks.tolist(), face.detection.turn, face.flaw)
+
+
+def _decode_track(record: TrackRecord, arrays: Arrays, observer: Observer) -> Track:
+    crops = _picture(arrays, "crops", (len(record.views), *CROP_SHAPE))
+    thumbnails = _picture(arrays, "thumbnails", (len(record.views), THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    seen, *views = (
+        observer.described(
+            AlignedFace(Detection(view.box, np.array(view.landmarks), view.turn), crop, view.flaw), small
+        )
+        for view, crop, small in zip(record.views, crops, thumbnails, strict=True)
+    )
+    sketches = arrays["sketches"].astype(np.uint64).reshape(len(record.votes), len(sketch(seen.embedding.vector)))
+    network = observer.model.network
+    values = floats(arrays, "opinions", -1).reshape(len(views), network.load().width + SETTING_WIDTH if network else 0)
+    opinions = TrackOpinions(list(map(Opinion, values, views, strict=True)), record.asked_at, record.times_asked)
+    votes = list(map(Vote, record.votes, sketches, strict=True))
+    # The usual row matters only for choosing what to learn, and that is recorded with each learning step.
+    return Track(record.number, seen, record.detected_at, seen.row, record.good_frames, votes, opinions)
 
 
 def _encode_gallery_change(before: Gallery, after: Gallery) -> tuple[GalleryRecord, Parts]:

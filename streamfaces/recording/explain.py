@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from streamfaces.faces.crops import decode_crops
+from streamfaces.faces.crops import WINDOW, decode_crops
 from streamfaces.live.drawing import NAMED, POOR, UNKNOWN
 from streamfaces.live.results import Face, Result
 from streamfaces.live.track import VOTES
@@ -26,6 +26,8 @@ def reason(model: Model, face: Face) -> str:
         return f"No name. {model.unready.partition('. ')[0]}."
     if face.score < face.threshold:
         return f"Unknown: {face.best} is closest, but {score} is under the threshold {threshold}."
+    if model.network and face.opinions[0].network is None:
+        return "No name yet: the network has not been asked about this view."
     return f"No name: the votes are for {face.best}, but this frame disagrees or another face fits better."
 
 
@@ -73,19 +75,33 @@ def _tiles(model: Model, result: Result, face: Face, colour: tuple[int, ...]) ->
     seen, again = np.clip((pictures - low) * (255 / max(high - low, 1e-12)), 0, 255).astype(np.uint8)[..., None]
     return [
         ("In the frame", around),
-        ("Aligned", _sized(face.crop, TILE)),
+        _aligned_tile(model, face.crop, row),
         ("Its features", _sized(seen, TILE)),
         (f"From the basis: {kept:.0%}", _sized(again, TILE)),
     ]
 
 
+def _aligned_tile(model: Model, crop: np.ndarray, row: np.ndarray) -> tuple[str, np.ndarray]:
+    """The crop, tinted where the eigenfaces leave it out. Gabor features are mirrored, so both sides go."""
+    left, top, width, height = WINDOW
+    hidden = np.zeros(crop.shape[:2], np.float32)
+    if model.features.reads_window:
+        places = model.features.map_of(1 - model.matcher.metric.visibility(row))
+        hidden[top : top + height, left : left + width] = cv2.resize(places.astype(np.float32), (width, height))
+    tinted = crop + 0.7 * hidden[..., None] * (np.array(LIMIT) - crop)
+    return "Aligned; red is left out" if hidden.max() > 0.3 else "Aligned", _sized(tinted.astype(np.uint8), TILE)
+
+
 def _draw_people(sheet: np.ndarray, model: Model, face: Face, top: int, full: float) -> None:
     left, length = 290, WIDTH - 290 - MARGIN - 60
-    for place, person in enumerate(face.closest):
+    for place, (person, opinions) in enumerate(zip(face.closest, face.opinions, strict=True)):
         y, side = top + place * ROW, ROW - 6
         if enrolled := model.gallery.find(person.name):
             sheet[y : y + side, MARGIN : MARGIN + side] = _sized(decode_crops(enrolled.samples[:1])[0], side)
-        _write(sheet, person.name, MARGIN + ROW + 4, y + 29, width=left - MARGIN - ROW - 14)
+        parts = f"eigenfaces {opinions.eigenfaces:.2f}"
+        parts += "" if opinions.network is None else f", network {opinions.network:.2f}"
+        _write(sheet, person.name, MARGIN + ROW + 4, y + 19, width=left - MARGIN - ROW - 14)
+        _write(sheet, parts, MARGIN + ROW + 4, y + 38, 0.42, width=left - MARGIN - ROW - 14)
         end, limit = (left + round(length * max(number, 0) / full) for number in person[1:])
         cv2.rectangle(sheet, (left, y + 13), (left + length, y + 33), FAINT, cv2.FILLED)
         cv2.rectangle(sheet, (left, y + 13), (end, y + 33), NAMED if end >= limit else POOR, cv2.FILLED)

@@ -5,8 +5,8 @@ from typing import Annotated, TypedDict
 import numpy as np
 from msgspec import Meta, Struct
 
+from streamfaces.model.basis_codec import Count
 from streamfaces.model.matching.threshold import LEAST_WRONG_NAMES, MOST_WRONG_NAMES
-from streamfaces.model.storage.codec import Count
 
 VERSION = 2
 # An entry of the log is a picture file, JSON notes and an .npz file of arrays, in this order.

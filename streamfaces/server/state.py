@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamfaces.live.results import Result
+from streamfaces.live.results import Face, Result
 from streamfaces.live.visits import Visit, Visits
 from streamfaces.model.model import Model
 
@@ -77,6 +77,7 @@ class PageState:
         )
         newest = {visit.name or visit.number: visit for visit in reversed(present + ended)}
         return result.to_dict() | {
+            "faces": [_with_opinions(face) for face in result.faces],
             "position": snapshot.position,
             "size": result.image.shape[1::-1],
             "rate": (len(timings) - 1) / seconds if seconds and not stalled else None,
@@ -86,6 +87,11 @@ class PageState:
             "present": [_described(visit) for visit in present],
             "lately": [_described(visit) for visit in ended if newest[visit.name or visit.number] is visit],
         }
+
+
+def _with_opinions(face: Face) -> dict[str, Any]:
+    opinions = face.opinions_of_best
+    return face.to_dict() | {"opinions": opinions._asdict() if opinions else None}
 
 
 def _described(visit: Visit) -> dict[str, Any]:

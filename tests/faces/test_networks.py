@@ -1,8 +1,10 @@
 import functools
 import http.server
 import logging
+import os
 import shutil
 import threading
+import traceback
 
 import cv2
 import numpy as np
@@ -22,10 +24,24 @@ from tests.support.faces import names, portrait_file
 NETWORK = "MobileFaceNet_foamliu.onnx"
 
 
+class Hub(http.server.SimpleHTTPRequestHandler):
+    failures = ()  # what the next downloads meet: a status, or None for a connection that breaks
+
+    def do_GET(self):
+        if not self.failures:
+            super().do_GET()
+        elif status := self.failures.pop(0):
+            self.send_error(status)
+        else:
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 1000\r\n\r\nthe beginning")
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """A loopback server in the hub's place, and an empty cache. Gives the path that it serves YuNet from."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "hub")
+    monkeypatch.setattr(weights, "RETRY_WAITS", (0, 0))
+    monkeypatch.setattr(Hub, "failures", [])
+    handler = functools.partial(Hub, directory=tmp_path / "hub")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
@@ -46,24 +62,57 @@ def test_weights_are_downloaded_once(data, hub):
     assert Recognizer.create().info()["detector"] == "yunet"
 
 
+@pytest.mark.parametrize("failures, detector", [([503, None], "yunet"), ([None] * 3, "cascade"), ([403], "cascade")])
+def test_a_download_is_tried_again_if_that_may_help(data, hub, failures, detector):
+    shutil.copy(data / "weights" / hub.name, hub)
+    Hub.failures += failures
+    assert Recognizer.create(network="none").info()["detector"] == detector
+
+
+def test_no_message_or_traceback_holds_a_mirrors_login(hub, monkeypatch, caplog):
+    monkeypatch.setenv("HF_ENDPOINT", os.environ["HF_ENDPOINT"].replace("//", "//ada:" + "hunter" * 2 + "@"))
+    with caplog.at_level(logging.INFO, "streamfaces"), pytest.raises(StreamfacesError) as failure:
+        Recognizer.create(network="sface")
+    assert "404" in str(failure.value)
+    assert "hunter" * 2 not in caplog.text + "".join(traceback.format_exception(failure.value))
+
+
+def test_a_later_run_says_which_missing_weights_can_be_had_until_the_user_chooses(data, hub, tmp_path):
+    model, photo = tmp_path / "model.h5", portrait_file(tmp_path, "collins")
+    assert "Using eigenfaces alone" in cli.run("enroll", model, "Eileen", photo).stderr
+    assert "can be had" not in cli.run("enroll", model, "Eileen", photo).stderr
+    sface = hub.parents[4] / weights.SFACE.repository / "resolve" / "main" / weights.SFACE.file
+    sface.parent.mkdir(parents=True)
+    for file in (hub, sface):
+        shutil.copy(data / "weights" / file.name, file)
+    said = cli.run("enroll", model, "Eileen", photo).stderr
+    assert f"rebuild {model} --network sface" in said and f"rebuild {model} --detector yunet" in said
+    cli.run("rebuild", model, "--network", "sface", "--detector", "cascade")
+    assert cli.info(model)["network"] == "sface"
+    assert "can be had" not in cli.run("enroll", model, "Eileen", photo).stderr
+
+
 @pytest.mark.parametrize("content, cause", [(None, "404"), (b"something else", "wrong SHA-256")])
-def test_without_good_weights_the_cascade_is_used_and_one_line_says_so(hub, caplog, content, cause):
+def test_without_good_weights_a_model_does_without_and_says_so(hub, caplog, content, cause):
     if content:
         hub.write_bytes(content)
     with caplog.at_level(logging.WARNING, "streamfaces"):
         assert Recognizer.create().info()["detector"] == "cascade"
-    (line,) = caplog.messages
-    assert "cascade" in line and cause in line and "\n" not in line
+    detector, network = caplog.messages
+    assert "cascade" in detector and cause in detector and "\n" not in detector
+    assert "eigenfaces alone" in network and "--network sface" in network
     with pytest.raises(StreamfacesError, match=r"face_recognition_sface.*STREAMFACES_WEIGHTS"):
         Recognizer.create(features="sface")
 
 
-def test_a_model_never_switches_its_detector_silently(data, tmp_path, request):
+def test_a_model_never_switches_its_detector_or_network_silently(data, tmp_path, request):
     model, photo = tmp_path / "model.h5", portrait_file(tmp_path, "collins")
     cli.run("enroll", model, "Eileen", photo)
     request.getfixturevalue("hub")
     assert "--detector cascade" in cli.run("identify", model, photo, status=1).stderr
     cli.run("rebuild", model, "--detector", "cascade")
+    assert "--network none" in cli.run("identify", model, photo, status=1).stderr
+    cli.run("rebuild", model, "--network", "none")
     assert "Eileen" in cli.run("identify", model, photo).stdout
 
 

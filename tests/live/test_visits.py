@@ -14,7 +14,7 @@ NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 
 
 def face(track, name=None, best=None, score=0.9, flaw=None):
-    return Face(track, (0, 0, 1, 1), name, best or name, score, 0.5, flaw, NOTHING, (), ())
+    return Face(track, (0, 0, 1, 1), name, best or name, score, 0.5, flaw, NOTHING, (), (), (), NOTHING.copy)
 
 
 def events_of(*spells):

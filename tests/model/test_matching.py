@@ -8,17 +8,21 @@ from hypothesis import strategies as st
 from streamfaces.faces.geometry import TEMPLATE, chained, moved, similarity, warp
 from streamfaces.model.matching.likeness import most_varied, same_person_as
 from streamfaces.model.matching.matcher import Matcher, summary_of
-from streamfaces.model.matching.metric import Metric, unit
+from streamfaces.model.matching.metric import Embedded, Metric, unit
 from streamfaces.model.matching.sketch import estimated_cosines, sketch
 from tests.support.faces import demo_recognizer
 
 seeds = st.integers(0, 2**16)
 
 
+def embedded(vectors, unusualness=0.0):
+    return Embedded(vectors, np.full(vectors.shape[:-1], unusualness, np.float32))
+
+
 def matcher_of(people):
-    templates, agreements = map(np.array, zip(*map(summary_of, people), strict=True))
-    names, counts = tuple(map(str, range(len(people)))), np.array([len(rows) for rows in people])
-    return Matcher(replace(Metric.plain(templates.shape[1]), noise=0.025), names, templates, agreements, counts, 0)
+    width, counts = people.shape[-1], {str(number): len(rows) for number, rows in enumerate(people)}
+    summaries = (summary_of(embedded(rows)) for rows in people)
+    return Matcher.of(replace(Metric.plain(width), noise=0.025), width, counts, summaries)
 
 
 def test_a_large_gallery_finds_what_an_exhaustive_search_finds():
@@ -27,7 +31,7 @@ def test_a_large_gallery_finds_what_an_exhaustive_search_finds():
     matcher = matcher_of(people)
     for person in range(0, 2000, 40):
         probe = unit(0.15 * people[person, 0] + unit(random.standard_normal(4096, np.float32)))
-        best = matcher.closest(probe, 0.005)[0]
+        best = matcher.ranking(embedded(probe), 0.005).closest[0]
         assert best.name == str(person)
         assert abs(best.score - people[person, 0] @ probe) < 0.002
 
@@ -38,6 +42,14 @@ def test_thresholds_rise_with_strictness_with_the_gallery_and_with_what_its_peop
     assert matcher_of(people).thresholds(0.0001)[0] > usual > matcher_of(people).thresholds(0.05)[0]
     assert usual > matcher_of(people[:2]).thresholds(0.005)[0]
     assert matcher_of(unit(people[1:] + people[0])).thresholds(0.005)[0] > 0.6
+
+
+@given(seeds, st.floats(0, 0.9), st.floats(0, 0.9))
+def test_what_two_faces_share_by_being_unusual_is_not_counted_as_likeness(seed, one, other):
+    shared, *own = unit(np.random.default_rng(seed).standard_normal((3, 4096)))
+    a, b = (embedded(unit(u * shared + (1 - u**2) ** 0.5 * rest), u) for u, rest in zip((one, other), own, strict=True))
+    assert abs(a.likeness(b)) < 0.1
+    assert a.likeness(a) == pytest.approx(1, abs=0.01)
 
 
 def test_the_stored_starter_is_small_and_orthonormal():

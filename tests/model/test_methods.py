@@ -50,7 +50,7 @@ def people(crops):
 
 @pytest.fixture(scope="module")
 def default(people):
-    return new_model().with_gallery(Gallery(tuple(people[:ENROLLED])))
+    return new_model(network="none").with_gallery(Gallery(tuple(people[:ENROLLED])))
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +65,8 @@ def model(request, default):
 
 def names(model, rows):
     """The closest person to each row, and the name that it gets."""
-    embeddings = model.matcher.metric.embed(rows.reshape(-1, rows.shape[-1]))
-    closest = [model.matcher.closest(embedding, DEFAULT_WRONG_NAMES)[0] for embedding in embeddings]
+    faces = map(model.matcher.metric.describe, rows.reshape(-1, rows.shape[-1]))
+    closest = [model.matcher.ranking(face, DEFAULT_WRONG_NAMES).closest[0] for face in faces]
     best = np.array([int(person.name) for person in closest])
     return best, np.where([person.score >= person.threshold for person in closest], best, -1)
 

@@ -12,7 +12,7 @@ from streamfaces.model.model import Model
 
 @cache
 def _demo_model() -> Model:
-    recognizer = Recognizer.create(detector="cascade")
+    recognizer = Recognizer.create(detector="cascade", network="none")
     recognizer.enroll("Eileen", portrait("collins"))
     return recognizer.model
 

@@ -17,7 +17,7 @@ def demo(output: Path) -> None:
     from streamfaces.recognizer import Recognizer
 
     check_outputs([], files=[output])
-    recognizer = Recognizer.create(detector="cascade")
+    recognizer = Recognizer.create(detector="cascade", network="none")
     recognizer.enroll(ENROLLED, portrait("collins"))
     eprint(f"Enrolled {ENROLLED} from one photo. Watching her beside Grace Hopper, who is not enrolled.")
     labels = Counter[str]()

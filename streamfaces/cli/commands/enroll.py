@@ -1,4 +1,5 @@
 import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
 @click.argument("name", required=False)
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @click.option("--tree", type=FILE, metavar="FOLDER", help="Enrol everyone in a folder with one subfolder per person.")
+@click.option(
+    "--pick",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Take the Nth person to appear in a clip. By default it is the one who is clearly seen most.",
+)
 @cropped_option
 @follow_links_option
 @settings_options
@@ -27,6 +34,7 @@ def enroll(
     name: str | None,
     sources: tuple[str, ...],
     tree: Path | None,
+    pick: int | None,
     cropped: bool | None,
     follow_links: bool,
     **settings: Any,
@@ -58,7 +66,9 @@ def enroll(
                 notice.about(result.image)
             bar.update()
 
-        enrolments = recognizer.enroll_many(people, cropped=cropped, follow_links=follow_links, report=report)
+        enrolments = recognizer.enroll_many(
+            people, cropped=cropped, pick=pick, follow_links=follow_links, report=report
+        )
     recognizer.save()
     for enrolment in enrolments:
         for reason in enrolment.passed_over:
@@ -69,7 +79,18 @@ def enroll(
             echo(f"{enrolment.name}: {counted(enrolment.added, 'sample')} added, {enrolment.samples} in all")
         else:
             eprint(f"{enrolment.name} has no usable picture and was not enrolled.")
+    _advise_more_views(model, [enrolment.name for enrolment in enrolments if enrolment.needs_more_views])
     warn_if_unready(recognizer.model)
+
+
+def _advise_more_views(model: Path, names: list[str]) -> None:
+    if names:
+        who = f"{names[0]} has" if len(names) == 1 else f"{len(names):,} of these people have"
+        eprint(
+            f"{who} too few different views for eigenfaces alone to know them in another room. Enrol five photos "
+            "from different days or a clip from the camera that will watch, or add the network, which needs one photo: "
+            f"streamfaces rebuild {shlex.quote(str(model))} --network sface"
+        )
 
 
 def _is_a_source(name: str) -> bool:

@@ -81,5 +81,8 @@ def rebuild(model: Path, **settings: Any) -> None:
         recognizer.rebuild(progress=bar.update, save=True, **settings)
     facts = recognizer.info()
     enrolled = counted(len(recognizer.people), "person", "people")
-    eprint(f"Rebuilt {model} with {facts['features']} features and the {facts['method']} method: {enrolled}.")
+    network = f"the network {facts['network']}" if facts["network"] else "no network"
+    eprint(
+        f"Rebuilt {model} with {facts['features']} features, the {facts['method']} method and {network}: {enrolled}."
+    )
     warn_if_unready(recognizer.model)

@@ -37,11 +37,13 @@ def identify(
 ) -> int:
     """Say who is in each picture. Never changes MODEL."""
     from streamfaces.faces.extractor import CroppingNotice
+    from streamfaces.model.defaults import mention_weights
     from streamfaces.opener import open_source
     from streamfaces.recognizer import Recognizer
 
     check_outputs([model, *sources], lines=[jsonl])
     recognizer = Recognizer.load(model)
+    mention_weights(recognizer.model.settings, model, ask_hub=False)
     warn_if_unready(recognizer.model)
     notice, failed = CroppingNotice(cropped), False
     with ExitStack() as stack:

@@ -17,6 +17,7 @@ from streamfaces.limits import MAX_FACES_PER_FRAME
 from streamfaces.system.log import log
 
 DETECTORS: dict[str, type[Detector]] = {"yunet": YuNet, "cascade": Cascade}
+DEFAULT_DETECTOR = "yunet"
 SAME_PLACE = 0.5  # overlap of two boxes
 type Region = tuple[int, int, int, int]  # left, top, right, bottom
 
@@ -38,7 +39,7 @@ def choose_detector(name: str | None) -> str:
             error,
         )
         return "cascade"
-    return "yunet"
+    return DEFAULT_DETECTOR
 
 
 class FaceDetector:

@@ -16,6 +16,7 @@ class Features(ABC):
     # model's migration rebuild the older ones from their crops.
     version: ClassVar[int] = 1
     starter: ClassVar[str | None] = None  # the packaged basis that a new model begins with
+    grid: ClassVar[tuple[int, int]] = (1, 1)  # the places in the face, as the last axes of a row
     needs_basis: ClassVar[bool] = True  # False if the rows tell people apart as they are
     reads_window: ClassVar[bool] = False  # True for WindowFeatures, which are quick and can be drawn as a face
     row_type: ClassVar[type[np.number]] = np.float32  # the narrowest type that holds a row

@@ -8,10 +8,11 @@ from typing import Self
 from streamfaces.errors import StreamfacesError
 from streamfaces.faces.features.base import Features
 from streamfaces.faces.features.classical import Gabor, Lighting, Pixels
-from streamfaces.faces.features.neural import DEFAULT_SCALING, Neural, Scaling, SFace, read_network
-from streamfaces.faces.weights import digest
+from streamfaces.faces.features.neural import DEFAULT_SCALING, SFACE_SCALING, Neural, Scaling, SFace, read_network
+from streamfaces.faces.weights import SFACE, digest
 
 DEFAULT_FEATURES = "gabor"
+DEFAULT_NETWORK, NO_NETWORK = "sface", "none"
 NAMED_FEATURES: dict[str, type[Features]] = {"gabor": Gabor, "pixels": Pixels, "lighting": Lighting, "sface": SFace}
 
 
@@ -26,7 +27,9 @@ class FeatureChoice:
         """From what a user typed. The features are loaded, so that a wrong name or file fails now."""
         check_feature_name(name)
         if is_network_path(name):
-            choice = cls(str(Path(name).absolute()), scaling or DEFAULT_SCALING, digest(read_network(name)))
+            sha256 = digest(read_network(name))
+            usual_scaling = SFACE_SCALING if sha256 == SFACE.sha256 else DEFAULT_SCALING
+            choice = cls(str(Path(name).absolute()), scaling or usual_scaling, sha256)
         elif scaling:
             raise StreamfacesError(f"An input scaling goes with a PATH.onnx network only, not with {name}.")
         else:
@@ -54,6 +57,11 @@ def is_feature_name(name: str) -> bool:
 def check_feature_name(name: str) -> None:
     if not is_feature_name(name):
         raise StreamfacesError(f"{name!r} names no features. Choose {', '.join(NAMED_FEATURES)} or PATH.onnx.")
+
+
+def check_network_name(name: str) -> None:
+    if name not in (DEFAULT_NETWORK, NO_NETWORK) and not is_network_path(name):
+        raise StreamfacesError(f"{name!r} names no network. Choose {DEFAULT_NETWORK}, PATH.onnx or {NO_NETWORK}.")
 
 
 @lru_cache(maxsize=8)

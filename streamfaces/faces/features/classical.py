@@ -38,6 +38,7 @@ class Gabor(WindowFeatures):
     """Gabor magnitudes of a face plus those of its mirror image, of which one half says it all."""
 
     starter = "gabor"
+    grid = (16, 8)
     independent_components = 16
 
     def __init__(self) -> None:
@@ -58,7 +59,7 @@ class Gabor(WindowFeatures):
         return None if typical is None or can_align(typical) else typical
 
     def map_of(self, values: np.ndarray) -> np.ndarray:
-        half = values.reshape(-1, 16, 8).mean(axis=0)
+        half = values.reshape(-1, *self.grid).mean(axis=0)
         return np.hstack([half, half[:, ::-1]])
 
     def picture(self, row: np.ndarray) -> np.ndarray:

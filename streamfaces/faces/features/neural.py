@@ -1,8 +1,11 @@
 """Embeddings from an ArcFace-style ONNX network."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
@@ -12,7 +15,7 @@ from streamfaces.faces.features.base import Features
 from streamfaces.faces.weights import SFACE, digest, fetch, local_copy, open_network
 from streamfaces.limits import MAX_NETWORK_BYTES
 
-DEFAULT_SCALING = "arcface"
+DEFAULT_SCALING, SFACE_SCALING = "arcface", "raw"
 SCALINGS = {
     "arcface": ((127.5,) * 3, (127.5,) * 3),
     "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
@@ -54,9 +57,7 @@ class Neural(Features):
     def __init__(self, content: bytes, label: str, scaling: Scaling) -> None:
         self._scaling = scaling
         try:
-            self._network = open_network(content)
-            (source,) = self._network.get_inputs()
-            self._input, self._channels_last = source.name, source.shape[-1] == 3
+            self._run = _in_opencv(content) if digest(content) == SFACE.sha256 else _in_onnx_runtime(content)
             self.width = self._embed(np.zeros((CROP_SIDE, CROP_SIDE, 3), np.uint8)).size
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             pointer = content.startswith(b"version https://git-lfs")
@@ -84,15 +85,36 @@ class Neural(Features):
         planes = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
         planes -= np.array(scaling.mean, np.float32)[:, None, None]
         planes /= np.array(scaling.deviation, np.float32)[:, None, None]
-        batch = planes.transpose(1, 2, 0)[None] if self._channels_last else planes[None]
-        return self._network.run(None, {self._input: batch})[0].ravel()
+        return self._run(planes[None]).ravel()
 
 
 class SFace(Neural):
     fixed_width = 128
 
     def __init__(self) -> None:
-        super().__init__(fetch(SFACE), SFACE.file, Scaling.parse("raw"))
+        super().__init__(fetch(SFACE), SFACE.file, Scaling.parse(SFACE_SCALING))
+
+
+type Run = Callable[[np.ndarray], np.ndarray]  # from a (1, 3, 112, 112) batch to its embedding
+
+
+def _in_onnx_runtime(content: bytes) -> Run:
+    session = open_network(content)
+    (source,) = session.get_inputs()
+    axes = (0, 2, 3, 1) if source.shape[-1] == 3 else (0, 1, 2, 3)
+    return lambda batch: session.run(None, {source.name: batch.transpose(axes)})[0]
+
+
+def _in_opencv(content: bytes) -> Run:
+    """OpenCV runs SFace's quantised file twice as fast as ONNX Runtime does."""
+    network, lock = cv2.dnn.readNetFromONNX(np.frombuffer(content, np.uint8)), threading.Lock()
+
+    def run(batch: np.ndarray) -> np.ndarray:
+        with lock:  # an OpenCV network holds its input and output, so only one thread can use it at a time
+            network.setInput(batch, "data")  # by name, since the file lists unused inputs too
+            return network.forward().copy()
+
+    return run
 
 
 def read_network(path: str, sha256: str | None = None) -> bytes:
@@ -108,6 +130,6 @@ def read_network(path: str, sha256: str | None = None) -> bytes:
     if sha256 and digest(content) != sha256:
         raise StreamfacesError(
             f"{file} is not the network that this model was made with. Restore that file, "
-            "or run `streamfaces rebuild MODEL --features PATH.onnx`."
+            "or run `streamfaces rebuild MODEL` and name the new one with --features or --network."
         )
     return content

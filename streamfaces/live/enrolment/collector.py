@@ -7,21 +7,23 @@ from contextlib import AbstractContextManager
 from copy import replace
 from dataclasses import dataclass, field
 from itertools import chain
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
-from streamfaces.errors import SourceError
+from streamfaces.errors import SourceError, StreamfacesError
 from streamfaces.faces.alignment import Framing, peek_ready_cut
 from streamfaces.faces.extractor import NoUsableFace, subject_among
+from streamfaces.faces.features.choice import NO_NETWORK
 from streamfaces.live.engine import Engine, Options
+from streamfaces.live.enrolment.cast import Sighting, UnclearWho, chosen_among, people_among
 from streamfaces.live.enrolment.guide import Guide
-from streamfaces.live.results import Face, Result
+from streamfaces.live.results import Result
 from streamfaces.model.creation import framed_for, new_model
 from streamfaces.model.gallery import Gallery
-from streamfaces.model.matching.likeness import most_varied, same_person_as
+from streamfaces.model.matching.likeness import most_varied
 from streamfaces.model.matching.method_names import DEFAULT_METHOD
-from streamfaces.model.matching.metric import unit
 from streamfaces.model.model import Model
 from streamfaces.sources import Source
 from streamfaces.sources.opening import SourceSpec
@@ -41,6 +43,7 @@ class Collection:
     crops: list[np.ndarray] = field(default_factory=list)
     origins: list[str] = field(default_factory=list)  # the source of each crop
     passed_over: list[str] = field(default_factory=list)  # each names the source and the reason
+    unclear: bool = False  # whether a clip was passed over because it shows several people
 
     def add(self, crops: Iterable[np.ndarray], origin: str) -> None:
         for crop in crops:
@@ -55,8 +58,11 @@ class SampleCollector:
         opened: Callable[[SourceSpec], AbstractContextManager[Source]],
         cropped: bool | None = None,
         report: Report | None = None,
+        pick: int | None = None,
     ) -> None:
-        self._model = model
+        if pick is not None and not (isinstance(pick, Integral) and pick >= 1):
+            raise StreamfacesError(f"pick={pick!r} is not possible. A clip's people are counted from 1.")
+        self._model, self._pick = model, pick
         self._opened, self._cropped, self._report = opened, cropped, report
         self._may_choose_framing = model.blank  # until the first face is cut
         self._engine = Engine(_reference_model(model), Options(learn=False, cropped=cropped))
@@ -93,33 +99,54 @@ class SampleCollector:
                 self._report(result, None)
 
     def _take_clip(self, source: Source, collection: Collection) -> None:
-        faces: list[Face] = []
+        frames: list[list[Sighting]] = []
         problems = Counter[str]()
         stride = 1  # doubles whenever too many faces are held
-        for number, face in enumerate(self._subjects(source, problems), 1):
+        for number, seen in enumerate(self._sightings(source, problems), 1):
             if number % stride == 0:
-                faces.append(face)
-            if len(faces) > CANDIDATES:
-                faces, stride = faces[::2], 2 * stride
-        if not faces:
+                frames.append(seen)
+            if len(frames) > 1 and sum(map(len, frames)) > CANDIDATES:
+                frames, stride = frames[::2], 2 * stride
+        sightings = list(chain.from_iterable(frames))
+        track_lengths = Counter(sighting.face.track for sighting in sightings)
+        if self._pick is None and max(track_lengths.values(), default=0) < SHORTEST_CLIP and stride < SHORTEST_CLIP:
+            sightings = [seen[0] for seen in frames if len(seen) == 1]
+            collection.add((sighting.face.crop for sighting in sightings), source.name)
+        elif sightings:
+            self._take_one_person(sightings, source.name, collection)
+        if not sightings:
             reason = problems.most_common(1)[0][0] if problems else "it has no frames"
             collection.passed_over.append(f"{source.name}: {reason}")
-            return
-        crops, others = self._of_main_person(faces)
-        collection.add(crops, source.name)
-        if others > NOTEWORTHY_OTHERS * len(faces):
-            collection.passed_over.append(f"{source.name}: about {others * stride} frames seem to show someone else")
 
-    def _subjects(self, source: Source, problems: Counter[str]) -> Iterator[Face]:
-        """The subject of each frame that has a good one. Why the others have none is counted in `problems`."""
+    def _take_one_person(self, sightings: list[Sighting], origin: str, collection: Collection) -> None:
+        model, crops = self._engine.model, np.array([sighting.face.crop for sighting in sightings])
+        embedded = model.describe(crops)
+        people = people_among(sightings, embedded, self._model.network)
+        try:
+            own = chosen_among(people, sightings, self._pick)
+        except UnclearWho as listing:
+            collection.passed_over.append(f"{origin}: {listing}")
+            collection.unclear = True
+            return
+        collection.add(crops[own][most_varied(embedded.vector[own], SAMPLES_PER_CLIP)], origin)
+        if self._pick is None and (others := 1 - len(own) / len(sightings)) > NOTEWORTHY_OTHERS:
+            collection.passed_over.append(f"{origin}: about {others:.0%} of its faces seem to show someone else")
+
+    def _sightings(self, source: Source, problems: Counter[str]) -> Iterator[list[Sighting]]:
+        """Each frame's good subject, or all its good faces if it has no subject. Problems are counted in `problems`."""
         guide = Guide() if source.live else None
         for result in self._results(source):
-            problem = None
+            problem, faces = None, [face for face in result.faces if not face.flaw]
             try:
-                yield subject_among(result.faces, result.image.shape)
+                subject = subject_among(result.faces, result.image.shape)
+                faces = faces if self._pick else [subject]
             except NoUsableFace as reason:
                 problem = str(reason)
                 problems[problem] += 1
+                faces = faces if self._pick or (len(faces) > 1 and not guide) else []
+            if faces:
+                width = result.image.shape[1]
+                yield [Sighting(face, result.time, (face.box[0] + face.box[2] / 2) / width) for face in faces]
             if guide:
                 guide.observe(result.time, problem)
             if self._report:
@@ -140,24 +167,12 @@ class SampleCollector:
                 self._may_choose_framing = False
             yield result
 
-    def _of_main_person(self, faces: list[Face]) -> tuple[np.ndarray, int]:
-        """Varied crops of whoever is seen most, and how many of the faces are of other people."""
-        crops = np.array([face.crop for face in faces])
-        _, tracks, lengths = np.unique([face.track or 0 for face in faces], return_inverse=True, return_counts=True)
-        if lengths.max() < SHORTEST_CLIP:
-            return crops, 0
-        model = self._engine.model
-        embeddings = model.embed(crops)
-        means = unit(np.array([embeddings[tracks == track].mean(axis=0) for track in range(len(lengths))]))
-        same = same_person_as(int(lengths.argmax()), means, model.matcher.metric)[tracks]
-        return crops[same][most_varied(embeddings[same], SAMPLES_PER_CLIP)], int((~same).sum())
-
 
 def _reference_model(model: Model) -> Model:
     """What tells the people of a clip apart. The model's own basis may know too little, or its features be slow."""
     if model.basis.knows_people and model.settings.method == DEFAULT_METHOD:
         return model.with_gallery(Gallery())
-    return new_model(detector=model.settings.detector).with_framing(model.settings.framing)
+    return new_model(detector=model.settings.detector, network=NO_NETWORK).with_framing(model.settings.framing)
 
 
 def _files_of(spec: SourceSpec) -> Iterator[SourceSpec]:

@@ -7,23 +7,32 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamfaces.model.matching.metric import Metric, unit
+from streamfaces.model.matching.calibration import EigenCalibration
+from streamfaces.model.matching.metric import Embedded, Metric, unit
+from streamfaces.model.matching.second_opinion import NetworkGallery
 from streamfaces.model.matching.sketch import estimated_cosines, sketch
 from streamfaces.model.matching.threshold import (
     DEFAULT_WRONG_NAMES,
     PEOPLE_COMPARED,
     agreement_of,
     deviations_for,
+    joint_scores,
     stranger_scores,
 )
+from streamfaces.model.matching.unusualness import beyond
 from streamfaces.model.matching.variants import embedding_width
 
 CANDIDATES = 5
 SHORTLIST = 48
-EXHAUSTIVE_VALUES = 1_500_000  # in all templates; beyond this, sketches pick a shortlist first
+EXHAUSTIVE_VALUES = 1_500_000  # in all templates; beyond this, a shortlist is picked first
 
 
-type Summary = tuple[np.ndarray, float]  # a person's template, and how alike their samples are
+class Summary(NamedTuple):
+    """One person's samples under a metric."""
+
+    template: np.ndarray  # int8
+    agreement: float  # how alike the samples are
+    unusualness: float
 
 
 class Candidate(NamedTuple):
@@ -32,68 +41,115 @@ class Candidate(NamedTuple):
     threshold: float
 
 
+class Opinions(NamedTuple):
+    """The two parts of a score."""
+
+    eigenfaces: float
+    network: float | None  # None if the model has no network, or it was not asked
+
+
+class Ranking(NamedTuple):
+    closest: tuple[Candidate, ...]  # the closest first
+    opinions: tuple[Opinions, ...]  # of each of those
+
+
 @dataclass(frozen=True, eq=False)
 class Matcher:
-    """A gallery under one metric. Each person is the mean direction of their samples."""
+    """A gallery under one metric, and perhaps a network. Each person is the mean direction of their samples."""
 
     metric: Metric
     names: tuple[str, ...]
     templates: np.ndarray  # (people, width) int8
     agreements: np.ndarray  # (people,)
+    unusualness: np.ndarray  # (people,)
     counts: np.ndarray  # (people,) samples
-    faces_seen: int  # by the basis that the metric was made from
+    calibration: EigenCalibration
+    faces_seen: int = 0  # by the basis that the metric was made from
+    network: NetworkGallery | None = None
 
     @classmethod
     def of(
-        cls, metric: Metric, features: int, counts: Mapping[str, int], summaries: Iterable[Summary], faces_seen: int = 0
+        cls,
+        metric: Metric,
+        features: int,
+        counts: Mapping[str, int],
+        summaries: Iterable[Summary],
+        faces_seen: int = 0,
+        network: NetworkGallery | None = None,
     ) -> Self:
         """`features` is the width of a row. `counts` names each person, in order, with their number of samples."""
         templates = np.empty((len(counts), embedding_width(metric, features)), np.int8)
-        agreements = np.empty(len(counts), np.float32)
+        agreements, unusualness = np.empty((2, len(counts)), np.float32)
         for person, summary in enumerate(summaries):
-            templates[person], agreements[person] = summary
-        matcher = cls(metric, tuple(counts), templates, agreements, np.array([*counts.values()], np.int32), faces_seen)
+            templates[person], agreements[person], unusualness[person] = summary
+        samples = np.array([*counts.values()], np.int32)
+        matcher = cls(
+            metric, tuple(counts), templates, agreements, unusualness, samples, metric.calibration, faces_seen, network
+        )
         # This builds the tables now, so that the next frame need not.
-        matcher.closest(np.zeros(templates.shape[1], np.float32), DEFAULT_WRONG_NAMES)
+        matcher.ranking(metric.describe(np.zeros(features, np.float32)), DEFAULT_WRONG_NAMES)
         return matcher
 
-    def closest(self, embedding: np.ndarray, wrong_names: float) -> tuple[Candidate, ...]:
-        """The few people who are most like an embedded face, the closest first."""
+    def ranking(self, face: Embedded, wrong_names: float, opinion: np.ndarray | None = None) -> Ranking:
+        """The few people who are most like a face. Given the network's `opinion` of it, the scores are joint ones."""
         if not self.names:
-            return ()
+            return Ranking((), ())
         if self.templates.size <= EXHAUSTIVE_VALUES or len(self.names) <= SHORTLIST:
-            people, scores = np.arange(len(self.names)), self.unit_templates @ embedding
+            people, templates = np.arange(len(self.names)), self._unit_templates
         else:
-            estimates = estimated_cosines(self._sketches, sketch(embedding), len(embedding))
-            people = np.argpartition(estimates, -SHORTLIST)[-SHORTLIST:]
-            templates = self.templates[people].astype(np.float32)
-            scores = templates @ embedding / np.sqrt(np.vecdot(templates, templates) + 1e-20)
-        thresholds = self.thresholds(wrong_names)
-        order = np.argsort(-scores)[:CANDIDATES]
-        return tuple(
-            Candidate(self.names[person], score, float(thresholds[person]))
-            for person, score in zip(people[order].tolist(), scores[order].tolist(), strict=True)
+            people = self._shortlist(face, opinion)
+            templates = unit(self.templates[people].astype(np.float32))
+        scores, own, second = self._scores(face, opinion, people, templates)
+        thresholds = self.thresholds(wrong_names, joint=second is not None)
+        order = np.argsort(-scores)[:CANDIDATES].tolist()
+        return Ranking(
+            tuple(Candidate(self.names[people[i]], float(scores[i]), float(thresholds[people[i]])) for i in order),
+            tuple(Opinions(float(own[i]), None if second is None else float(second[i])) for i in order),
         )
 
-    def margins(self, embeddings: np.ndarray, wrong_names: float) -> tuple[np.ndarray, np.ndarray]:
-        """For many faces at once: the place of the closest person, and by how much the score passes their threshold."""
-        scores = embeddings @ self.unit_templates.T
-        best = scores.argmax(axis=1)
-        return best, scores.max(axis=1) - self.thresholds(wrong_names)[best]
+    def scores(self, faces: Embedded, opinions: np.ndarray | None = None) -> np.ndarray:
+        """(faces, people), for many faces at once."""
+        return self._scores(faces, opinions, slice(None), self._unit_templates)[0]
 
-    def thresholds(self, wrong_names: float) -> np.ndarray:
+    def thresholds(self, wrong_names: float, joint: bool = False) -> np.ndarray:
         """The score that each person needs, if this share of strangers may get a name."""
-        if wrong_names not in self._thresholds:
+        if (wrong_names, joint) not in self._thresholds:
             means, deviations = self._stranger_scores
-            self._thresholds[wrong_names] = means + deviations_for(wrong_names, len(self.names)) * deviations
-        return self._thresholds[wrong_names]
+            if joint and self.network:
+                means, deviations = joint_scores((means, deviations), self.network.calibration)
+            self._thresholds[wrong_names, joint] = means + deviations_for(wrong_names, len(self.names)) * deviations
+        return self._thresholds[wrong_names, joint]
+
+    def own_threshold(self, name: str, wrong_names: float) -> float:
+        """The score that a person needs from the eigenfaces alone."""
+        return float(self.thresholds(wrong_names)[self._places[name]])
+
+    def _scores(
+        self, faces: Embedded, opinions: np.ndarray | None, people: np.ndarray | slice, templates: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The scores that count, those of the eigenfaces, and those of the network."""
+        own = beyond(faces.vector @ templates.T, faces.unusualness[..., None] * self.unusualness[people])
+        if opinions is None or self.network is None:
+            return own, own, None
+        second, share = self.network.scores(opinions, people), self.network.calibration.eigenface_share
+        return share * own + (1 - share) * second, own, second
+
+    def _shortlist(self, face: Embedded, opinion: np.ndarray | None) -> np.ndarray:
+        if opinion is not None and self.network:
+            return self.network.shortlist(opinion, SHORTLIST)
+        estimates = estimated_cosines(self._sketches, sketch(face.vector), len(face.vector))
+        return np.argpartition(beyond(estimates, face.unusualness * self.unusualness), -SHORTLIST)[-SHORTLIST:]
 
     @cached_property
-    def _thresholds(self) -> dict[float, np.ndarray]:
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def _thresholds(self) -> dict[tuple[float, bool], np.ndarray]:
         return {}
 
     @cached_property
-    def unit_templates(self) -> np.ndarray:
+    def _unit_templates(self) -> np.ndarray:
         return unit(self.templates.astype(np.float32))
 
     @cached_property
@@ -102,10 +158,17 @@ class Matcher:
 
     @cached_property
     def _stranger_scores(self) -> tuple[np.ndarray, np.ndarray]:
-        compared = unit(self.templates[:PEOPLE_COMPARED].astype(np.float32))
-        return stranger_scores(compared, self.agreements, self.counts, self.metric.noise)
+        compared = slice(0 if self.calibration.knows_the_unusual else PEOPLE_COMPARED)
+        people = Embedded(unit(self.templates[compared].astype(np.float32)), self.unusualness[compared])
+        return stranger_scores(
+            people.likeness(people), self.agreements, self.counts, self.metric.noise, self.calibration
+        )
 
 
-def summary_of(embeddings: np.ndarray) -> Summary:
-    total = embeddings.sum(axis=0)
-    return np.rint(total * (127 / max(np.abs(total).max(), 1e-20))).astype(np.int8), agreement_of(embeddings)
+def summary_of(samples: Embedded) -> Summary:
+    """An unusual sample counts for less, so that it does not spoil the ordinary ones."""
+    weights = np.maximum(1 - samples.unusualness, 0.05)
+    total = weights @ samples.vector
+    unusualness = min(float(weights @ samples.unusualness / max(np.linalg.norm(total), 1e-20)), 1.0)
+    template = np.rint(total * (127 / max(np.abs(total).max(), 1e-20))).astype(np.int8)
+    return Summary(template, agreement_of(samples.likeness(samples)), unusualness)

@@ -122,7 +122,7 @@ def _pca(training: Training) -> Metric:
     levels = np.minimum(space.variances, space.variances[max(rank - 1, 0)]).astype(np.float64)
     # Without the residual, which sets strangers apart, all cosines grow.
     noise = float(np.linalg.norm(levels) / levels.sum()) / training.basis.variance_explained(space.rank)
-    return SubspaceMetric(whitened.mean, np.concatenate([whitened.directions, weak]), gains, noise)
+    return SubspaceMetric(whitened.mean, np.concatenate([whitened.directions, weak]), gains, noise, None)
 
 
 def _eigenfaces(training: Training) -> Steps:

@@ -2,15 +2,19 @@
 
 The leading directions of the basis are shrunk to the level of the weakest, and what lies outside the basis
 is kept as it is. Variance known to lie between people is partly spared, and the independent components are
-weighted by how well they tell people apart.
+weighted by how well they tell people apart. Where a starter says what is usual, hidden parts of a face are left out.
 """
 
 from collections.abc import Sequence
+from copy import replace
 from dataclasses import dataclass
 
 import numpy as np
 
 from streamfaces.model.basis import Basis
+from streamfaces.model.matching.calibration import ANY_METRIC, STARTER, EigenCalibration
+from streamfaces.model.matching.unusualness import beyond, energy_map, unusualness, visibility
+from streamfaces.subspace.pca import Eigenspace
 
 WHITENED_SHARE = 0.75  # of the components; the rest is room for what the stream teaches
 FACES_PER_DIRECTION = 4  # fewer cannot estimate a direction's variance
@@ -27,22 +31,82 @@ ICA_WEIGHTS = (0.9, 1.1)  # a wider range cost accuracy on Gabor features, and g
 
 
 @dataclass(frozen=True, eq=False)
+class Embedded:
+    """One face or many, under a metric."""
+
+    vector: np.ndarray  # (..., width), of unit length
+    unusualness: np.ndarray  # (...), from 0 to 1
+
+    def __getitem__(self, faces: int | slice | np.ndarray) -> Embedded:
+        return Embedded(self.vector[faces], self.unusualness[faces])
+
+    def likeness(self, others: Embedded) -> np.ndarray:
+        """The cosine of each of these with each of the others, less what their unusualness may explain."""
+        return beyond(self.vector @ others.vector.T, np.multiply.outer(self.unusualness, others.unusualness))
+
+
+@dataclass(frozen=True, eq=False)
+class Usual:
+    """What an ordinary face is like under a metric."""
+
+    length: float  # squared, once whitened
+    energy: np.ndarray  # (2, rows, columns): at each place of the face, before and after whitening
+
+    def visibility(self, centred: np.ndarray, whitened: np.ndarray) -> np.ndarray:
+        """A large cover stands out before whitening, and a thin one after."""
+        return np.minimum(visibility(centred, self.energy[0]), visibility(whitened, self.energy[1]))
+
+
+@dataclass(frozen=True, eq=False)
 class Metric:
     mean: np.ndarray  # (d,)
     directions: np.ndarray  # (k, d), orthonormal
     gains: np.ndarray  # (k,), what each direction is multiplied by
     noise: float  # the deviation of the cosine between unrelated faces
+    usual: Usual | None  # None for features without a starter, to which no face is unusual
 
     @classmethod
     def plain(cls, width: int) -> Metric:
         """The cosine of the rows as they are."""
-        empty = np.zeros((0, width), np.float32)
-        return cls(np.zeros(width, np.float32), empty, np.zeros(0, np.float32), min(width, NETWORK_DIMENSIONS) ** -0.5)
+        empty, noise = np.zeros((0, width), np.float32), min(width, NETWORK_DIMENSIONS) ** -0.5
+        return cls(np.zeros(width, np.float32), empty, np.zeros(0, np.float32), noise, None)
+
+    @property
+    def calibration(self) -> EigenCalibration:
+        return STARTER if self.usual and type(self) is Metric else ANY_METRIC
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
+        return self.describe(rows).vector
+
+    def describe(self, rows: np.ndarray) -> Embedded:
         centred = np.subtract(rows, self.mean, dtype=np.float32)
-        centred += (centred @ self.directions.T * (self.gains - 1)) @ self.directions
-        return unit(centred)
+        if self.usual is None:
+            return Embedded(unit(self.whitened(centred)), np.zeros(rows.shape[:-1], np.float32))
+        whole = self.whitened(centred)
+        shown = self.usual.visibility(centred, whole)
+        visible = self.whitened(centred * shown) * shown
+        visible_length = np.vecdot(visible, visible) / np.vecdot(shown, shown) * shown.shape[-1]
+        lengths = np.vecdot(whole, whole) / self.usual.length, visible_length / self.usual.length
+        return Embedded(unit(visible), unusualness(*lengths))
+
+    def visibility(self, rows: np.ndarray) -> np.ndarray:
+        """For each feature, from 0 where something hides the face to 1 where nothing does."""
+        if self.usual is None:
+            return np.ones(rows.shape, np.float32)
+        centred = np.subtract(rows, self.mean, dtype=np.float32)
+        return self.usual.visibility(centred, self.whitened(centred))
+
+    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int]) -> Metric:
+        """`faces` describes many ordinary ones, and `grid` is the shape of the places among their features."""
+        residual = (faces.total_variance - faces.variances.sum()) / len(faces.mean)
+        before, after = (
+            faces.variances @ axes**2 + residual for axes in (faces.components, self.whitened(faces.components))
+        )
+        energy = energy_map(np.array([before, after], np.float32), grid).reshape(2, *grid)
+        return replace(self, usual=Usual(float(after.sum()), energy))
+
+    def whitened(self, centred: np.ndarray) -> np.ndarray:
+        return centred + (centred @ self.directions.T * (self.gains - 1)) @ self.directions
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -78,7 +142,7 @@ def fit_metric(
     directions = axes.T.astype(np.float32) @ space.components[:rank].astype(np.float32)
     # Half precision is what the model file keeps, so a saved model decides exactly as this one.
     directions = directions.astype(np.float16).astype(np.float32)
-    return Metric(space.mean.astype(np.float32), directions, gains.astype(np.float32), noise)
+    return Metric(space.mean.astype(np.float32), directions, gains.astype(np.float32), noise, None)
 
 
 def _covariance_to_whiten(basis: Basis, variances: np.ndarray, people: Sequence[np.ndarray]) -> np.ndarray:

@@ -12,21 +12,14 @@ from statistics import NormalDist
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
+from streamfaces.model.matching.calibration import EigenCalibration, NetworkCalibration
 
 DEFAULT_WRONG_NAMES = 0.005
 LEAST_WRONG_NAMES, MOST_WRONG_NAMES = 1e-9, 0.5
 
-# The constants below are empirical: docs/accuracy.md says on which faces they were chosen, and what they achieve.
-# The cosine between the lasting parts of two people in one room has this mean and spread.
-ROOM_MEAN = 0.15
-ROOM_SPREAD = 0.09
-# What two people share weighs more in an embedding of few dimensions, so that mean grows with the metric's noise.
+# What two people share weighs more in an embedding of few dimensions, so a room's mean grows with the metric's noise.
 ROOM_MEAN_PER_NOISE = 1.9
-# Any one sample may be a clean photo from the stranger's own room, whatever the others look like. So the agreement
-# counts as at least this for one sample, and that minimum falls almost in proportion as samples are added.
-ONE_PHOTO_AGREEMENT = 0.7
-FALL_WITH_SAMPLES = 0.9  # the exponent
-MOST_AGREEMENT = 0.6  # near-identical frames say nothing more about strangers
+CORRELATION = 0.3  # between the two opinions of a stranger
 
 # From this many enrolled people, and up to that many, their likeness to each other is measured.
 FEWEST_COMPARED = 4
@@ -34,37 +27,57 @@ PEOPLE_COMPARED = 256
 ONE_DEVIATION_QUANTILES = (0.16, 0.5, 0.84)
 
 
-def agreement_of(embeddings: np.ndarray) -> float:
-    """The cosine between a person's samples, as far as it can be trusted.
+type Spread = tuple[np.ndarray, np.ndarray]  # the mean and deviation of strangers' scores against each person
+
+
+def agreement_of(likeness: np.ndarray) -> float:
+    """How alike a person's samples are, given the likeness of each to each.
 
     The mean alone would take a clean clip with a moving head for noisy, so each sample's closest counts half.
     """
-    count = len(embeddings)
-    others = (embeddings @ embeddings.T)[~np.eye(count, dtype=bool)].reshape(count, count - 1)
-    measured = float(others.mean() + others.max(axis=1).mean()) / 2 if count > 1 else 0.0
-    return max(min(measured, MOST_AGREEMENT), ONE_PHOTO_AGREEMENT / count**FALL_WITH_SAMPLES)
+    count = len(likeness)
+    others = likeness[~np.eye(count, dtype=bool)].reshape(count, count - 1)
+    return float(others.mean() + others.max(axis=1).mean()) / 2 if count > 1 else 0.0
 
 
 def stranger_scores(
-    templates: np.ndarray, agreements: np.ndarray, counts: np.ndarray, noise: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and deviation of strangers' scores against each person.
-
-    `templates` are those of the first people. If they are more alike than usual, so will strangers be.
-    """
+    likeness: np.ndarray, agreements: np.ndarray, counts: np.ndarray, noise: float, calibration: EigenCalibration
+) -> Spread:
+    """`likeness` is that of the first people to each other, for a metric that does not know the unusual."""
+    least = calibration.least_agreement / counts**calibration.fall_with_samples
+    agreements = np.minimum(np.maximum(agreements, least), calibration.most_agreement)
     # The share of a template's variance that is lasting, by the Spearman-Brown formula for a mean of samples.
     reliabilities = counts * agreements / (1 + (counts - 1) * agreements)
-    mean, spread = ROOM_MEAN + ROOM_MEAN_PER_NOISE * noise, ROOM_SPREAD
-    if len(templates) >= FEWEST_COMPARED:
-        first, second = np.triu_indices(len(templates), 1)
+    dilution = np.sqrt(agreements * reliabilities)
+    if calibration.knows_the_unusual:
+        # Samples that agree little come from several rooms, so less of their lasting part is any one room.
+        mean, spread = calibration.room_mean * dilution, calibration.room_spread
+    else:
+        mean, spread = _in_this_gallery(likeness, reliabilities, noise, calibration)
+    return mean * dilution, np.hypot(noise, spread * dilution)
+
+
+def _in_this_gallery(
+    likeness: np.ndarray, reliabilities: np.ndarray, noise: float, calibration: EigenCalibration
+) -> tuple[np.ndarray, float]:
+    """The lasting parts' mean cosine and its spread. Where the enrolled are more alike than usual, so are strangers."""
+    mean, spread = calibration.room_mean + ROOM_MEAN_PER_NOISE * noise, calibration.room_spread
+    if len(likeness) >= FEWEST_COMPARED:
+        first, second = np.triu_indices(len(likeness), 1)
         dilution = np.sqrt(reliabilities[first] * reliabilities[second])
-        cosines = (templates @ templates.T)[first, second] / dilution
         # Quantiles, so that one person enrolled under two names changes nothing.
-        low, middle, high = np.quantile(cosines, ONE_DEVIATION_QUANTILES)
+        low, middle, high = np.quantile(likeness[first, second] / dilution, ONE_DEVIATION_QUANTILES)
         lasting_variance = ((high - low) / 2) ** 2 - (noise / np.median(dilution)) ** 2
         mean, spread = max(mean, middle), np.sqrt(max(spread**2, lasting_variance))
-    dilution = np.sqrt(agreements * reliabilities)
-    return mean * dilution, np.hypot(noise, spread * dilution)
+    return np.asarray(mean), spread
+
+
+def joint_scores(eigenfaces: Spread, network: NetworkCalibration) -> Spread:
+    """The spread of a weighted sum of the two scores."""
+    share = network.eigenface_share
+    own_mean, own = (share * part for part in eigenfaces)
+    second_mean, second = (1 - share) * network.mean, (1 - share) * network.deviation
+    return own_mean + second_mean, np.sqrt(own**2 + second**2 + 2 * CORRELATION * own * second)
 
 
 def deviations_for(wrong_names: float, people: int) -> float:

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from streamfaces.model.matching.metric import Metric, unit
+from streamfaces.model.matching.metric import Embedded, Metric, unit
 from streamfaces.subspace.batch import Fitted
 from streamfaces.subspace.pca import Eigenspace
 
@@ -27,8 +27,9 @@ def embedding_width(metric: Metric, features: int) -> int:
 class SubspaceMetric(Metric):
     """Only what lies along the directions."""
 
-    def embed(self, rows: np.ndarray) -> np.ndarray:
-        return unit(np.subtract(rows, self.mean, dtype=np.float32) @ self.directions.T * self.gains)
+    def describe(self, rows: np.ndarray) -> Embedded:
+        visible = np.subtract(rows, self.mean, dtype=np.float32) * self.visibility(rows)
+        return replace(super().describe(rows), vector=unit(visible @ self.directions.T * self.gains))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,19 @@ class SelectedMetric(Metric):
 
     kept: np.ndarray
 
-    def embed(self, rows: np.ndarray) -> np.ndarray:
-        return super().embed(rows[..., self.kept])
+    def describe(self, rows: np.ndarray) -> Embedded:
+        return super().describe(rows[..., self.kept])
+
+    def visibility(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(rows.shape, np.float32)
+
+    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int]) -> Metric:
+        """The kept features no longer lie on the grid, so the whole face counts as one place."""
+        variances = faces.variances @ faces.components**2
+        residual = (faces.total_variance - variances.sum()) * len(self.kept) / len(variances)
+        total = float(variances[self.kept].sum() + residual)
+        kept = replace(faces, mean=faces.mean[self.kept], components=faces.components[:, self.kept])
+        return super().knowing_the_usual(replace(kept, total_variance=total), (1, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +64,11 @@ class BlendedMetric(Metric):
     steps: Steps
     share: float
 
-    def embed(self, rows: np.ndarray) -> np.ndarray:
-        own = _coordinates(self.steps, rows)
-        whole = unit(super().embed(rows)[..., own.shape[-1] :])
-        return unit(np.concatenate([own * self.share**0.5, whole * (1 - self.share) ** 0.5], axis=-1))
+    def describe(self, rows: np.ndarray) -> Embedded:
+        visible = self.mean + (rows - self.mean) * self.visibility(rows) if self.usual else rows
+        own, whole = _coordinates(self.steps, visible), super().describe(rows)
+        rest = unit(whole.vector[..., own.shape[-1] :])
+        return replace(whole, vector=unit(np.concatenate([own * self.share**0.5, rest * (1 - self.share) ** 0.5], -1)))
 
 
 def blended(whole: Metric, steps: Steps, space: Eigenspace) -> BlendedMetric:

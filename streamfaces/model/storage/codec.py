@@ -16,23 +16,22 @@ from streamfaces.faces.crops import CROP_SHAPE, CROP_SIDE, encode_crop
 from streamfaces.faces.detection.detector import DETECTORS
 from streamfaces.faces.features.choice import FeatureChoice, is_feature_name
 from streamfaces.limits import MAX_COMPONENTS
-from streamfaces.model.basis import Basis, Origin
+from streamfaces.model.basis_codec import Count, decode_basis, encode_basis
 from streamfaces.model.gallery import Gallery, Person, clean_name
-from streamfaces.model.manifest import FitManifest
 from streamfaces.model.matching.matcher import Matcher
 from streamfaces.model.matching.methods import METHODS
+from streamfaces.model.matching.second_opinion import SETTING_WIDTH, NetworkGallery
 from streamfaces.model.matching.variants import embedding_width
 from streamfaces.model.model import Model
+from streamfaces.model.network import Network
 from streamfaces.model.settings import Settings
-from streamfaces.model.storage.metric_codec import decode_eigenspace, decode_metric, encode_eigenspace, encode_metric
+from streamfaces.model.storage.metric_codec import decode_metric, encode_metric
 from streamfaces.sources.stored_pictures import decoded_within
-from streamfaces.system.arrays import Arrays, Parts, floats, halved_if_lossless, json_array, json_value, under, within
+from streamfaces.system.arrays import Arrays, Parts, floats, json_array, json_value, under, within
 from streamfaces.system.hdf5 import FromNewerRelease
 
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 SCAN_HEADER_BYTES = 14
-
-type Count = Annotated[int, Meta(ge=0)]
 
 
 class FeaturesRecord(Struct):
@@ -49,14 +48,8 @@ class SettingsRecord(Struct):
     ica: Count
     method: str
     framing: Annotated[tuple[float, ...], Meta(min_length=6, max_length=6)] | None
-
-
-class BasisRecord(Struct):
-    origin: Origin
-    faces_seen: Count
-    ica_refreshes: Count
-    generation: Count
-    manifest: FitManifest | None
+    network: FeaturesRecord | None
+    missing_weights: tuple[str, ...]
 
 
 class PersonRecord(Struct):
@@ -80,6 +73,8 @@ def encode_model(model: Model) -> Parts:
         "matcher/facts": json_array(MatcherRecord(matcher.faces_seen)),
         "matcher/templates": matcher.templates,
         "matcher/agreements": matcher.agreements,
+        "matcher/unusualness": matcher.unusualness,
+        **({"matcher/opinions": matcher.network.samples} if matcher.network else {}),
     }
 
 
@@ -95,43 +90,22 @@ def decode_model(parts: Parts) -> Model:
     templates = arrays["matcher/templates"]
     if templates.dtype != np.int8 or templates.shape != (len(gallery), embedding_width(metric, feature_width)):
         raise ValueError("its gallery, metric and templates disagree")
+    counts = np.array([len(person.samples) for person in gallery], np.int32)
     matcher = Matcher(
         metric,
         names=tuple(person.name for person in gallery),
         templates=templates,
         agreements=floats(arrays, "matcher/agreements", len(gallery)),
-        counts=np.array([len(person.samples) for person in gallery], np.int32),
+        unusualness=floats(arrays, "matcher/unusualness", len(gallery)).clip(0, 1),
+        counts=counts,
+        calibration=metric.calibration,
+        network=_decode_opinions(arrays, settings, counts),
         faces_seen=json_value(arrays["matcher/facts"], MatcherRecord).faces_seen,
     )
+    if settings.features.kind.starter and metric.usual is None:
+        # Version 1 did not measure how unusual a face is, and is not safe without that.
+        return Model.build(settings, basis, gallery)
     return Model(settings, basis, gallery, matcher)
-
-
-def encode_basis(basis: Basis) -> Arrays:
-    """Without its recent rows: they show whoever was in view, and a model holds only those who are enrolled."""
-    record = BasisRecord(basis.origin, basis.faces_seen, basis.ica_refreshes, basis.generation, basis.manifest)
-    return {
-        "facts": json_array(record),
-        **encode_eigenspace(basis.space),
-        "between": halved_if_lossless(basis.between),
-        "unmixing": basis.unmixing,
-    }
-
-
-def decode_basis(arrays: Arrays) -> Basis:
-    record, space = json_value(arrays["facts"], BasisRecord), decode_eigenspace(arrays)
-    between, unmixing = floats(arrays, "between", -1, -1), floats(arrays, "unmixing", -1, -1)
-    if between.shape[0] != between.shape[1] or max(len(between), unmixing.shape[1]) > space.rank:
-        raise ValueError("its statistics do not fit its components")
-    return Basis(
-        space,
-        between,
-        unmixing,
-        record.origin,
-        record.faces_seen,
-        record.ica_refreshes,
-        record.generation,
-        record.manifest,
-    )
 
 
 def encode_samples(samples: list[bytes]) -> Parts:
@@ -155,28 +129,60 @@ def stored_name(name: str) -> str:
         raise ValueError("a name is empty, too long or not printable") from None
 
 
+def _decode_opinions(arrays: Arrays, settings: Settings, counts: np.ndarray) -> NetworkGallery | None:
+    if not settings.network or not len(counts):
+        return None
+    opinions, width = floats(arrays, "matcher/opinions", int(counts.sum()), -1), settings.network.kind.fixed_width
+    if opinions.shape[1] <= SETTING_WIDTH or width not in (None, opinions.shape[1] - SETTING_WIDTH):
+        raise ValueError("its stored embeddings are not its network's")
+    return NetworkGallery(Network(settings.network, settings.framing).calibration, opinions.astype(np.float16), counts)
+
+
+def _features_record(choice: FeatureChoice) -> FeaturesRecord:
+    return FeaturesRecord(choice.name, choice.kind.version, choice.scaling, choice.sha256)
+
+
+def _features_from(record: FeaturesRecord) -> FeatureChoice:
+    features = FeatureChoice(record.name, record.scaling, record.sha256)
+    if not is_feature_name(features.name):
+        raise FromNewerRelease(f"the features {features.name!r}")
+    if record.version > features.kind.version:
+        raise FromNewerRelease(f"version {record.version} of the {features.name} features")
+    return features
+
+
 def _settings_record(settings: Settings) -> SettingsRecord:
-    choice = settings.features
-    features = FeaturesRecord(choice.name, choice.kind.version, choice.scaling, choice.sha256)
     return SettingsRecord(
-        features, settings.detector, settings.components, settings.ica, settings.method, settings.framing
+        _features_record(settings.features),
+        settings.detector,
+        settings.components,
+        settings.ica,
+        settings.method,
+        settings.framing,
+        _features_record(settings.network) if settings.network else None,
+        settings.missing_weights,
     )
 
 
 def _settings_from(record: SettingsRecord) -> Settings:
     """The text is under a checksum, so a name that we do not know was written by a release that does."""
-    features = FeatureChoice(record.features.name, record.features.scaling, record.features.sha256)
-    if not is_feature_name(features.name):
-        raise FromNewerRelease(f"the features {features.name!r}")
-    if record.features.version > features.kind.version:
-        raise FromNewerRelease(f"version {record.features.version} of the {features.name} features")
+    features, network = _features_from(record.features), _features_from(record.network) if record.network else None
     if record.detector not in DETECTORS:
         raise FromNewerRelease(f"the detector {record.detector!r}")
     if record.method not in METHODS:
         raise FromNewerRelease(f"the method {record.method!r}")
     if record.framing and not np.isfinite(record.framing).all():
         raise ValueError("its framing is not finite")
-    return Settings(features, record.detector, record.components, record.ica, record.method, record.framing)
+    return Settings(
+        features,
+        record.detector,
+        record.components,
+        record.ica,
+        record.method,
+        record.framing,
+        network,
+        record.missing_weights,
+    )
 
 
 def _encode_gallery(gallery: Gallery) -> Parts:

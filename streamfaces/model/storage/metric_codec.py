@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta, Struct
 
-from streamfaces.model.matching.metric import Metric
+from streamfaces.model.basis_codec import decode_eigenspace, encode_eigenspace
+from streamfaces.model.matching.metric import Metric, Usual
 from streamfaces.model.matching.variants import BlendedMetric, SelectedMetric, SubspaceMetric
 from streamfaces.subspace.batch import Fitted, Projection
 from streamfaces.subspace.kernel import Kernel, KernelSpace
@@ -46,6 +47,8 @@ class MetricRecord(Struct):
 
 def encode_metric(metric: Metric) -> Arrays:
     arrays = {"mean": metric.mean, "directions": halved_if_lossless(metric.directions), "gains": metric.gains}
+    if usual := metric.usual:
+        arrays |= {"usual/length": np.array([usual.length], np.float64), "usual/energy": usual.energy}
     match metric:
         case SubspaceMetric():
             record = MetricRecord("subspace", metric.noise)
@@ -66,7 +69,7 @@ def encode_metric(metric: Metric) -> Arrays:
 def decode_metric(arrays: Arrays) -> Metric:
     record = json_value(arrays["facts"], MetricRecord)
     mean, gains = floats(arrays, "mean", -1), floats(arrays, "gains", -1)
-    shared = mean, floats(arrays, "directions", len(gains), len(mean)), gains, record.noise
+    shared = mean, floats(arrays, "directions", len(gains), len(mean)), gains, record.noise, _decode_usual(arrays)
     match record.kind:
         case "subspace":
             return SubspaceMetric(*shared)
@@ -79,21 +82,13 @@ def decode_metric(arrays: Arrays) -> Metric:
             return Metric(*shared)
 
 
-def encode_eigenspace(space: Eigenspace) -> Arrays:
-    return {
-        "mean": space.mean,
-        "components": halved_if_lossless(space.components),
-        "variances": space.variances,
-        "weight": np.array([space.weight], np.float64),
-        "total_variance": np.array([space.total_variance], np.float64),
-    }
-
-
-def decode_eigenspace(arrays: Arrays) -> Eigenspace:
-    mean, variances = floats(arrays, "mean", -1), floats(arrays, "variances", -1)
-    components = floats(arrays, "components", len(variances), len(mean))
-    weight, total_variance = (floats(arrays, name, 1).item() for name in ("weight", "total_variance"))
-    return Eigenspace(mean, components, variances, weight, total_variance)
+def _decode_usual(arrays: Arrays) -> Usual | None:
+    if "usual/length" not in arrays:
+        return None
+    usual = Usual(floats(arrays, "usual/length", 1).item(), floats(arrays, "usual/energy", 2, -1, -1))
+    if usual.length <= 0 or usual.energy.min() <= 0 or len(arrays["mean"]) % usual.energy[0].size:
+        raise ValueError("what it takes for a usual face does not fit its features")
+    return usual
 
 
 def _encode_step(step: Fitted) -> tuple[StepRecord, Arrays]:

@@ -39,6 +39,7 @@ def model_from_version_1(old: Arrays) -> Arrays:
     """Raises ValueError or LookupError if `old` is no such model. The result is checked when it is decoded."""
     settings, matcher = (json_value(old[name], dict[str, Any]) for name in ("settings", "matcher/facts"))
     settings["features"] = msgspec.convert(settings["features"], Json) | {"version": 1}
+    settings |= {"network": None, "missing_weights": []}
     return {
         "settings": json_array(settings),
         **under("basis", _basis(within(old, "basis"))),
@@ -48,6 +49,7 @@ def model_from_version_1(old: Arrays) -> Arrays:
         "matcher/facts": json_array({"faces_seen": matcher["faces_seen"]}),
         "matcher/templates": old["matcher/templates"],
         "matcher/agreements": old["matcher/agreements"],
+        "matcher/unusualness": np.zeros_like(old["matcher/agreements"]),
     }
 
 

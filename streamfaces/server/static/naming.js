@@ -1,6 +1,7 @@
 // Naming a face that was clicked. The server holds on to it, and gathers views while the name is typed.
 
 import { $, address, counted, isolated, post, setText, toast } from "./common.js";
+import { opinionsOf } from "./scene.js";
 
 let held = null;
 
@@ -8,12 +9,13 @@ export async function nameFace({ track, name, position }) {
   const opener = document.activeElement;
   const key = await post("hold", { track, frame: position });
   close();
-  held = { key, opener };
+  held = { key, opener, track };
   $("naming").reset();
   $("naming-face").removeAttribute("src");
   $("naming-save").disabled = false;
   setText($("naming-title"), name ? `Not ${isolated(name)}? Who is this?` : "Who is this?");
   setText($("naming-error"), "");
+  setText($("naming-opinions"), "");
   $("naming").hidden = false;
   $("name").focus();
 }
@@ -25,6 +27,8 @@ export function showNaming(state) {
   $("naming-progress").value = face.progress;
   setText($("naming-views"), counted(face.views, "view"));
   setText($("naming-advice"), advice(face, state.mode));
+  const inView = state.faces.find(({ track }) => track === held.track);
+  if (inView && !inView.flaw) setText($("naming-opinions"), opinionsOf(inView));
 }
 
 function advice({ progress, instruction, in_view, views }, mode) {

@@ -1,6 +1,6 @@
 // The picture, its boxes, and who is and was in it.
 
-import { $, address, make, row, setText, sync } from "./common.js";
+import { $, address, isolated, make, row, setText, sync } from "./common.js";
 
 export function showPicture(bitmap) {
   const { width, height } = bitmap;
@@ -27,8 +27,16 @@ export function showFaces({ faces, size, position }, choose) {
     box.classList.toggle("at-left", left < 8);
     box.classList.toggle("at-right", left + width > 92);
     setText(box.firstChild, face.name ?? face.flaw ?? "Unknown");
+    box.title = opinionsOf(face);
     box.onclick = () => choose({ track: face.track, name: face.name, position });
   });
+}
+
+export function opinionsOf({ best, score, threshold, opinions, flaw }) {
+  if (!opinions || flaw) return "";
+  const parts = [`eigenfaces ${opinions.eigenfaces.toFixed(2)}`];
+  if (opinions.network !== null) parts.push(`network ${opinions.network.toFixed(2)}`);
+  return `Closest: ${isolated(best)}, at ${score.toFixed(2)} of the ${threshold.toFixed(2)} needed (${parts.join(", ")}).`;
 }
 
 export function showVisits({ present, lately, time, position, mode }, choose) {

@@ -1,0 +1,177 @@
+"""Fits the numbers in streamfaces/model/matching/calibration.py: `python -m benchmarks.calibration`.
+
+They are fitted to the first half of each set's people and to some conditions, for the most right names that keep
+strangers within their limit. The other people, and the other conditions, are only reported on.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from copy import replace
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from benchmarks import conditions, protocols
+from benchmarks.common import table
+from benchmarks.photo_trials import GALLERY_SIZES, Trial
+from benchmarks.protocols import Photo
+from benchmarks.starter import held_out_model
+from streamfaces.model.creation import new_model
+from streamfaces.model.gallery import Gallery
+from streamfaces.model.matching.calibration import SFACE, STARTER, EigenCalibration, NetworkCalibration
+from streamfaces.model.matching.matcher import Matcher
+from streamfaces.model.matching.metric import Embedded
+from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.system.process_settings import single_threaded
+
+SETS = ("lfw", "yale_b", "london", "orl", "yale", "signer_frames")
+# Percent of strangers that the fit may name. The promises are 0.5, and 1 where all share an odd condition.
+PLAIN_LIMIT, ODD_LIMIT = 0.35, 0.55
+LIMIT_WITHOUT_NETWORK = 0.15  # for plain photos; there a track's vote takes the best of many frames
+# What a point of right names is worth, and what a point of strangers over the limit costs. There are many odd
+# conditions, so each counts for less. LFW alone stands for people seen in other rooms, so it counts for more.
+PLAIN_WORTH, ODD_WORTH, LFW_WORTH = 1, 0.05, 3
+PLAIN_PRICE, ODD_PRICE = 40, 10
+SOFTNESS = 0.004  # of a threshold during the fit, so that the counts change smoothly
+
+type Calibrations = tuple[EigenCalibration, NetworkCalibration | None]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Every photo against every enrolled person. A gallery of n people gives a stranger n such chances."""
+
+    title: str
+    odd: bool
+    matcher: Matcher
+    faces: Embedded
+    opinions: np.ndarray
+    good: np.ndarray  # (photos,)
+    own: np.ndarray  # (photos, people): a probe and its person
+    strangers: np.ndarray  # (photos, people)
+
+    @classmethod
+    def of(cls, title: str, trial: Trial, names: list[str], odd: bool = False) -> Pairs:
+        enrolled = Gallery(tuple(filter(None, map(trial.model.gallery.find, names))))
+        matcher = trial.model.with_gallery(enrolled).matcher
+        asked = np.isin(trial.people, names) | (trial.roles == "stranger")
+        same = trial.people[asked, None] == np.array(matcher.names)
+        own, faces = same & (trial.roles[asked, None] == "probe"), matcher.metric.describe(trial.rows[asked])
+        return cls(title, odd, matcher, faces, trial.opinions[asked], trial.good[asked], own, ~same)
+
+    def rates(self, eigen: EigenCalibration, second: NetworkCalibration | None, soft: bool = False) -> np.ndarray:
+        """Right names and strangers named, in percent."""
+        network = replace(self.matcher.network, calibration=second) if second else None
+        matcher = replace(self.matcher, calibration=eigen, network=network)
+        scores = self._eigen_scores()
+        if second:
+            share = second.eigenface_share
+            scores = share * scores + (1 - share) * network.scores(self.opinions, slice(None))
+        rates = []
+        for size in GALLERY_SIZES:
+            margins = scores - matcher.thresholds(DEFAULT_WRONG_NAMES * len(matcher.names) / size, joint=bool(second))
+            named = (expit(margins / SOFTNESS) if soft else margins >= 0) * self.good[:, None]
+            rates.append((named[self.own].mean(), min(size * named[self.strangers].mean(), 1)))
+        return 100 * np.mean(rates, axis=0)
+
+    @cache  # noqa: B019 - the pairs live as long as the program
+    def _eigen_scores(self) -> np.ndarray:
+        return self.matcher.scores(self.faces)
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
+def halves(title: str, trial: Trial, odd: bool = False) -> list[Pairs]:
+    names = trial.names
+    if len(names) < 10:  # too few to split
+        return [Pairs.of(title, trial, names, odd)]
+    return [Pairs.of(title, trial, part, odd) for part in (names[: len(names) // 2], names[len(names) // 2 :])]
+
+
+def of_set(name: str) -> list[list[Pairs]]:
+    with single_threaded():
+        trial = Trial.of(held_out_model() if name == "lfw" else new_model(), getattr(protocols, name)())
+        several = [] if name == "london" else [halves(f"{name}, several photos", trial)]
+        return [halves(f"{name}, one photo", trial.from_one_photo()), *several]
+
+
+def of_condition(condition: conditions.Condition) -> list[list[Pairs]]:
+    """Everyone under the condition, enrolled in it alone, and with a plain photo too."""
+    plain = _london()
+    odd = conditions.under(condition, plain)
+    extra = [photo for photo in plain if photo.role == "enrol"]
+    with single_threaded():
+        model = new_model().with_framing(None)
+        trial = Trial.of(model, [*odd, *extra])
+        title = condition.__name__.replace("_", " ")
+        return [halves(title, trial.from_one_photo(), odd=True), halves(f"{title} and plain", trial, odd=True)]
+
+
+def of_snapshots(count: int) -> list[list[Pairs]]:
+    """Varied snapshots lower a threshold, and one photo from the strangers' own studio must not exploit that."""
+    snapshots = (photos[:count] for photos in protocols.lfw_split().enrolled.values())
+    people = dict.fromkeys(photo.person for photo in _london())
+    others = [
+        Photo(person, "enrol", protocols.read_picture(path))
+        for person, paths in zip(people, snapshots, strict=False)
+        for path in paths
+    ]
+    with single_threaded():
+        return [halves(f"one studio photo and {count} snapshots", Trial.of(new_model(), _london() + others), odd=True)]
+
+
+@cache
+def _london() -> list[Photo]:
+    return protocols.london()
+
+
+def all_pairs() -> tuple[list[Pairs], list[Pairs]]:
+    """Those to fit to, and those to report on."""
+    with ProcessPoolExecutor(2) as pool:
+        jobs = [pool.submit(of_set, name) for name in SETS] + [pool.submit(of_snapshots, count) for count in (2, 4)]
+        jobs += [pool.submit(of_condition, condition) for condition in conditions.FITTED]
+        unseen = [pool.submit(of_condition, condition) for condition in conditions.HELD_OUT]
+        split, others = ([parts for job in group for parts in job.result()] for group in (jobs, unseen))
+    return [first for first, *_ in split], [second for _, *rest in split + others for second in rest]
+
+
+def fitted(trials: list[Pairs], start: Calibrations, which: int, fields: tuple[str, ...]) -> Calibrations:
+    """`start` with the best values for these fields of one of its two calibrations."""
+
+    def with_values(values: np.ndarray) -> Calibrations:
+        changed = replace(start[which], **dict(zip(fields, np.abs(values).tolist(), strict=True)))
+        return (start[0], changed) if which else (changed, None)
+
+    def cost(values: np.ndarray) -> float:
+        right, named = np.transpose([pairs.rates(*with_values(values), soft=True) for pairs in trials])
+        odd = np.array([pairs.odd for pairs in trials])
+        excess = np.maximum(named - np.where(odd, ODD_LIMIT, PLAIN_LIMIT if which else LIMIT_WITHOUT_NETWORK), 0)
+        worth = [ODD_WORTH if pairs.odd else LFW_WORTH if "lfw" in pairs.title else PLAIN_WORTH for pairs in trials]
+        return float(np.where(odd, ODD_PRICE, PLAIN_PRICE) @ excess - right @ worth)
+
+    values = np.array([getattr(start[which], field) for field in fields])
+    simplex = values + np.eye(len(values) + 1, len(values)) * np.maximum(0.15 * values, 0.02)
+    best = minimize(cost, values, method="Nelder-Mead", options={"initial_simplex": simplex, "maxfev": 500}).x
+    return with_values(best.round(3))
+
+
+def rows(trials: list[Pairs], eigen: EigenCalibration, second: NetworkCalibration) -> Iterator[list[str]]:
+    for pairs in trials:
+        yield [pairs.title, *("{:.1f} / {:.2f}".format(*pairs.rates(eigen, network)) for network in (None, second))]
+
+
+def main() -> None:
+    seen, unseen = all_pairs()
+    eigen_fields = ("room_mean", "room_spread", "least_agreement", "fall_with_samples", "most_agreement")
+    eigen, _ = fitted(seen, (STARTER, None), 0, eigen_fields)
+    _, second = fitted(seen, (eigen, SFACE), 1, ("mean", "deviation", "same_setting"))
+    print(f"STARTER = {eigen}\nSFACE = {second}")
+    for title, trials in (("Fitted to", seen), ("Held out", unseen)):
+        print(f"\n{table([title, 'Eigenfaces alone', 'With SFace'], rows(trials, eigen, second))}")
+
+
+if __name__ == "__main__":
+    main()

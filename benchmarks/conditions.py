@@ -1,0 +1,180 @@
+"""Ways in which the pictures of two strangers can be alike: the same cover, camera fault, light or framing.
+
+Each takes a photo, its face and a random generator. The starter has been shown no cover.
+"""
+
+from collections.abc import Callable
+from copy import replace
+from functools import cache
+
+import cv2
+import numpy as np
+
+from benchmarks.protocols import Photo
+from streamfaces.faces.extractor import FaceExtractor
+from streamfaces.faces.geometry import TEMPLATE, Detection, moved, similarity
+
+type Condition = Callable[[np.ndarray, Detection, np.random.Generator], np.ndarray]
+
+MASK_COLOURS = ((228, 205, 165), (240, 240, 240), (30, 30, 30), (160, 190, 150))
+
+
+def _painted(image, face, outlines, colour, random):
+    """Fills outlines that are given in the coordinates of an aligned crop."""
+    to_photo, area = similarity(TEMPLATE, face.landmarks), np.zeros(image.shape[:2], np.uint8)
+    for outline in outlines:
+        cv2.fillPoly(area, [np.int32(np.rint(moved(np.array(outline, float), to_photo)))], 255, cv2.LINE_AA)
+    pleats = np.sin(np.arange(len(image)) * random.uniform(20, 40) / face.box[3])[:, None, None]
+    return _bytes(image + area[..., None] / 255 * (np.add(colour, 5 * pleats) - image))
+
+
+def _oval(x, y, across, down):
+    angles = np.linspace(0, 2 * np.pi, 32)
+    return np.column_stack([x + across * np.cos(angles), y + down * np.sin(angles)])
+
+
+def _bytes(image):
+    return image.clip(0, 255).astype(np.uint8)
+
+
+def mask(image, face, random):
+    top = random.uniform(61, 67)
+    outline = [(16, top + 7), (56, top), (96, top + 7), (88, 100), (56, 114), (24, 100)]
+    return _painted(image, face, [outline], MASK_COLOURS[random.integers(len(MASK_COLOURS))], random)
+
+
+def sunglasses(image, face, random):
+    across, down = random.uniform((13, 9), (16, 13))
+    lenses = [_oval(x, 53, across, down) for x in TEMPLATE[:2, 0]]
+    return _painted(image, face, [*lenses, [(45, 49), (67, 49), (67, 52), (45, 52)]], random.uniform(15, 45, 3), random)
+
+
+def hand(image, face, random):
+    palm = _oval(*random.uniform((35, 80), (77, 98)), 22, 16)
+    return _painted(image, face, [palm], np.multiply((130, 150, 190), random.uniform(0.6, 1.1)), random)
+
+
+def spectacles(image, face, random):
+    to_photo = similarity(TEMPLATE, face.landmarks)
+    rims = [np.int32(moved(_oval(x, 53, 15, random.uniform(9, 11)), to_photo)) for x in TEMPLATE[:2, 0]]
+    return cv2.polylines(image.copy(), rims, True, (25, 25, 25), max(round(face.box[2] / 40), 1), cv2.LINE_AA)
+
+
+def cap(image, face, random):
+    return _painted(image, face, [_oval(56, random.uniform(8, 14), 62, 32)], random.uniform(20, 120, 3), random)
+
+
+def beard(image, face, random):
+    grain = cv2.GaussianBlur(random.normal(0, 120, image.shape[:2]), (0, 0), face.box[2] / 150)[..., None]
+    return _painted(image, face, [_oval(56, 102, 33, 24)], 55 + grain, random)
+
+
+def close_up(image, face, random):
+    x, y, width, height = face.box
+    cut = image[max(int(y + 0.1 * height), 0) : int(y + 0.95 * height), int(x + 0.05 * width) : int(x + 0.95 * width)]
+    return cv2.resize(cut, (192, 224))
+
+
+def tight_crop(image, face, random):
+    to_crop = similarity(face.landmarks, (TEMPLATE - (25, 36)) * 1.35)
+    return cv2.warpAffine(cv2.blur(image, (2, 2)), to_crop, (84, 96))
+
+
+def overexposed(image, face, random):
+    return _bytes(image * 2.2)
+
+
+def dim(image, face, random):
+    return _bytes(image * 0.25 + random.normal(0, 2, image.shape))
+
+
+def side_light(image, face, random):
+    across = (np.arange(image.shape[1]) - face.landmarks[2, 0]) / face.box[2]
+    return _bytes(image * (0.12 + 1 / (1 + np.exp(-25 * across)))[:, None])
+
+
+def _small(image, face, width):
+    scale = width / face.box[2]
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
+def far_away(image, face, random):
+    return cv2.resize(_small(image, face, 32), image.shape[1::-1])
+
+
+def compressed(image, face, random):
+    file = cv2.imencode(".jpg", _small(image, face, 70), [cv2.IMWRITE_JPEG_QUALITY, 10])[1]
+    return cv2.resize(cv2.imdecode(file, cv2.IMREAD_COLOR), image.shape[1::-1])
+
+
+def grainy(image, face, random):
+    small = _small(image, face, 80)
+    return cv2.resize(_bytes(small + random.normal(0, 18, (*small.shape[:2], 1))), image.shape[1::-1])
+
+
+def watermark(image, face, random):
+    x, y, width, height = face.box
+    place, size = (int(x - 0.1 * width), int(y + 0.7 * height)), width / 110
+    marked = cv2.putText(image.copy(), "SAMPLE", place, cv2.FONT_HERSHEY_SIMPLEX, size, (255,) * 3, int(3 * size) + 1)
+    return cv2.addWeighted(marked, 0.7, image, 0.3, 0)
+
+
+def fence(image, face, random):
+    down, across = np.indices(image.shape[:2]) * 5 / face.box[2]
+    return np.where((((down + across) % 1 < 0.1) | ((down - across) % 1 < 0.1))[..., None], np.uint8(60), image)
+
+
+def squeezed(image, face, random):
+    return cv2.resize(image, None, fx=0.7, fy=1)
+
+
+def posterised(image, face, random):
+    return image // 64 * 64 + 32
+
+
+def scanlines(image, face, random):
+    rows = np.arange(len(image)) * 22 / face.box[3]
+    return _bytes(image * (0.88 + 0.12 * np.sin(2 * np.pi * rows))[:, None, None])
+
+
+def glare(image, face, random):
+    down, across = np.indices(image.shape[:2])
+    x, y = face.landmarks[0] + random.normal(0, 0.03 * face.box[2], 2)
+    return _bytes(image + 200 * np.exp(-((across - x) ** 2 + (down - y) ** 2) / (0.3 * face.box[2]) ** 2)[..., None])
+
+
+def face_paint(image, face, random):
+    stripes = [[(x, y), (x + 18, y), (x + 18, y + 4), (x, y + 4)] for x in (25, 69) for y in (64, 72)]
+    return _painted(image, face, stripes, (40, 40, 160), random)
+
+
+def eye_patch(image, face, random):
+    strap = [(10, 62), (100, 22), (100, 25), (10, 65)]
+    return _painted(image, face, [_oval(*TEMPLATE[0], 11, 9), strap], (25, 25, 25), random)
+
+
+def oversharpened(image, face, random):
+    return _bytes(image + 3.0 * (image - cv2.GaussianBlur(image, (0, 0), face.box[2] / 40).astype(float)))
+
+
+def from_below(image, face, random):
+    down = (np.arange(len(image)) - face.landmarks[2, 1]) / face.box[3]
+    return _bytes(image * (0.6 + 1.1 * down).clip(0.1, 1.1)[:, None, None])
+
+
+# The thresholds are fitted on the first group, and only reported on the second.
+FITTED: list[Condition] = [mask, spectacles, hand, close_up, overexposed, side_light, grainy, watermark, squeezed]
+HELD_OUT: list[Condition] = [
+    *(sunglasses, cap, beard, face_paint, eye_patch, fence),
+    *(tight_crop, far_away, compressed, posterised, oversharpened, scanlines, dim, glare, from_below),
+]
+
+
+def under(condition: Condition, photos: list[Photo]) -> list[Photo]:
+    random = np.random.default_rng(0)
+    return [replace(photo, image=condition(photo.image, _face_of(photo), random)) for photo in photos]
+
+
+@cache
+def _face_of(photo: Photo) -> Detection:
+    return FaceExtractor("yunet").subject_of(photo.image, allow_poor=True).detection
