@@ -1,4 +1,4 @@
-"""The whole `watch` command beside an OpenCV loop of YuNet and LBPH."""
+"""The whole `watch` command beside OpenCV loops of YuNet and SFace, and of YuNet and LBPH."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
 from pathlib import Path
 
 import cv2
@@ -15,7 +15,8 @@ import numpy as np
 from benchmarks.common import data_folder, table
 from benchmarks.protocols import signers
 from streamfaces import Recognizer, open_source
-from streamfaces.faces.weights import YUNET
+from streamfaces.faces.geometry import TEMPLATE, similarity
+from streamfaces.faces.weights import SFACE, YUNET
 
 COMMAND = [sys.executable, "-m", "streamfaces"]
 PEER_FRAMES = 1300  # its pace is steady, and its start is not counted
@@ -59,29 +60,36 @@ def ours(model: Path, video: Path) -> tuple[float, list[bool]]:
     return len(found) / seconds, found
 
 
-class Peer:
+class Peer(ABC):
+    """A bare OpenCV loop that detects and recognises on every frame."""
+
     def __init__(self) -> None:
-        weights = Path(os.environ["STREAMFACES_WEIGHTS"], YUNET.file)
-        self.detector = cv2.FaceDetectorYN.create(str(weights), "", (640, 480))
-        self.recogniser = cv2.face.LBPHFaceRecognizer.create()
+        self.detector = cv2.FaceDetectorYN.create(str(YUNET.path), "", (640, 480))
         crops, labels = [], []
         for label, clips in enumerate(list(signers().values())[:2]):
             faces = [crop for frame in open_source(clips[0]) for crop in self.faces(frame.image)[:1]]
             crops += [faces[index] for index in np.linspace(0, len(faces) - 1, PEER_CROPS).astype(int)]
             labels += [label] * PEER_CROPS
-        self.recogniser.train(crops, np.array(labels))
+        self.train(crops, np.array(labels))
+
+    @abstractmethod
+    def cut(self, image: np.ndarray, found: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def train(self, crops: list[np.ndarray], labels: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def predict(self, crop: np.ndarray) -> int: ...
 
     def faces(self, image: np.ndarray) -> list[np.ndarray]:
         self.detector.setInputSize(image.shape[1::-1])
         found = self.detector.detect(image)[1]
-        boxes: Iterable = [] if found is None else found[:, :4].clip(0).astype(int)
-        cuts = (image[y : y + height, x : x + width] for x, y, width, height in boxes)
-        return [cv2.resize(cv2.cvtColor(cut, cv2.COLOR_BGR2GRAY), (64, 64)) for cut in cuts if cut.size]
+        return [] if found is None else [self.cut(image, face) for face in found]
 
     def run(self, video: Path, limit: int) -> tuple[float, list[bool]]:
         capture, found, start = cv2.VideoCapture(str(video)), [], time.perf_counter()
         while len(found) < limit and (read := capture.read())[0]:
-            found.append(bool([self.recogniser.predict(face) for face in self.faces(read[1])]))
+            found.append(bool([self.predict(face) for face in self.faces(read[1])]))
         return len(found) / (time.perf_counter() - start), found
 
     def at_its_best(self, video: Path, limit: int) -> tuple[float, list[bool]]:
@@ -93,37 +101,68 @@ class Peer:
         return self.run(video, limit)
 
 
+class Lbph(Peer):
+    def cut(self, image: np.ndarray, found: np.ndarray) -> np.ndarray:
+        x, y, width, height = found[:4].clip(0).astype(int)
+        return cv2.resize(cv2.cvtColor(image[y : y + height, x : x + width], cv2.COLOR_BGR2GRAY), (64, 64))
+
+    def train(self, crops: list[np.ndarray], labels: np.ndarray) -> None:
+        self.recogniser = cv2.face.LBPHFaceRecognizer.create()
+        self.recogniser.train(crops, labels)
+
+    def predict(self, crop: np.ndarray) -> int:
+        return self.recogniser.predict(crop)[0]
+
+
+class SFace(Peer):
+    """Through `cv2.dnn`, since `FaceRecognizerSF` cannot run the quantised file."""
+
+    def cut(self, image: np.ndarray, found: np.ndarray) -> np.ndarray:
+        return cv2.warpAffine(image, similarity(found[4:14].reshape(5, 2).astype(float), TEMPLATE), (112, 112))
+
+    def train(self, crops: list[np.ndarray], labels: np.ndarray) -> None:
+        self.network = cv2.dnn.readNetFromONNX(str(SFACE.path))
+        self.known, self.labels = np.array([self._embedding(crop) for crop in crops]), labels
+
+    def predict(self, crop: np.ndarray) -> int:
+        return self.labels[(self.known @ self._embedding(crop)).argmax()]
+
+    def _embedding(self, crop: np.ndarray) -> np.ndarray:
+        self.network.setInput(cv2.dnn.blobFromImage(crop, swapRB=True), "data")
+        return cv2.normalize(self.network.forward(), None).ravel()
+
+
 def report() -> str:
     with tempfile.TemporaryDirectory() as name:
-        folder, scenes, peer = Path(name), data_folder() / "scenes", Peer()
+        folder, scenes, sface, lbph = Path(name), data_folder() / "scenes", SFace(), Lbph()
         default, clips = signers_model(folder / "default.h5"), joined_clips(folder / "signers.mp4", 4)
         large = joined_clips(folder / "large.mp4", 1, "scale=1440:1080", "pad=1920:1080:240:0")
-        neural = signers_model(folder / "neural.h5", **network())
-        cascade = signers_model(folder / "cascade.h5", detector="cascade")
+        alone = signers_model(folder / "alone.h5", network="none")
+        cascade = signers_model(folder / "cascade.h5", detector="cascade", network="none")
         cases = [
-            ("Signers, 640x480", default, clips, PEER_FRAMES),
-            ("The same with MobileFaceNet", neural, clips, PEER_FRAMES),
-            ("The same with the cascade", cascade, clips, PEER_FRAMES),
-            ("Signers, 1920x1080", default, large, 150),
-            ("`corridor.mp4`, mostly empty", default, scenes / "corridor.mp4", 1400),
-            ("`classroom.gif`, four tiny faces", default, scenes / "classroom.gif", 45),
+            ("Signers, 640x480", default, sface, clips, PEER_FRAMES),
+            ("The same, `--network none`", alone, lbph, clips, PEER_FRAMES),
+            ("The same, and the cascade", cascade, lbph, clips, PEER_FRAMES),
+            ("Signers, 1920x1080", default, sface, large, 150),
+            ("`corridor.mp4`, mostly empty", default, sface, scenes / "corridor.mp4", 1400),
+            ("`classroom.gif`, four tiny faces", default, sface, scenes / "classroom.gif", 45),
         ]
         rows, peers = [], {}
-        for label, model, video, limit in cases:
-            peer_rate, peer_found = peers[video] = peers.get(video) or peer.at_its_best(video, limit)
+        for label, model, peer, video, limit in cases:
+            peer_rate, peer_found = peers[peer, video] = peers.get((peer, video)) or peer.at_its_best(video, limit)
             rate, found = ours(model, video)
             both = np.array(found[: len(peer_found)])[peer_found]
             share = f"{100 * both.mean():.1f}% of {len(both):,}" if len(both) else "it finds none"
-            rows.append(
-                [label, f"{len(found):,}", f"{rate:.0f}", f"{peer_rate:.0f}", f"{rate / peer_rate:.1f}x", share]
-            )
+            theirs = f"{peer_rate:.0f}, with {'SFace' if peer is sface else 'LBPH'}"
+            rows.append([label, f"{len(found):,}", f"{rate:.0f}", theirs, f"{rate / peer_rate:.1f}x", share])
     header = ["Video", "Frames", "streamfaces, frames/s", "OpenCV loop", "Ratio", "The peer's frames with a face found"]
     return (
         "## Watching\n\n"
         "The whole `watch --jsonl` command with learning on and two people enrolled, from the start of Python to the "
-        "saved model. The peer is a bare loop of OpenCV's YuNet and LBPH (20 crops of 64x64 a person) on every frame, "
-        "with its best number of threads and YuNet's default confidence; its start is not counted. On a clip as "
-        f"short as the classroom's, our time is nearly all start-up.\n\n{table(header, rows)}"
+        "saved model. Among the signers a new face comes every 66 frames. The peer is a bare loop of OpenCV's YuNet "
+        "and its SFace or LBPH (20 crops a person) on every frame, with its best number of threads and YuNet's "
+        "default confidence; its start is not counted. On a clip as short as the classroom's, our time is nearly all "
+        f"start-up.\n\n{table(header, rows)}"
     )
 
 

@@ -17,10 +17,10 @@ from streamfaces.model.matching.second_opinion import likeness
 
 KEPT = 4  # the first opinion, and the latest ones
 # An opinion holds for a view that is this like its own, under the eigenfaces.
-HOLDS_FROM = 0.36
+HOLDS_FROM = 0.3
 MAY_HOLD_FROM = 0.2  # for the few frames until the network can be asked again
-# A face that fades into another stays like the latest view, but grows less like the earlier ones by more than this.
-DRIFT = 0.2
+# A face that fades into another stays like the latest view, while its likeness to an earlier one falls away by this.
+DRIFT = 0.12
 SAME_FACE = 0.36  # the network's score between two opinions of one person
 SAME_VIEW = 0.9  # asking again would give the same answer
 DOUBT = 0.08  # a score's distance from its threshold
@@ -74,8 +74,8 @@ class TrackOpinions:
         waited, alike = abs(time - self.asked_at), self._likeness_to(seen)
         if waited < SHORTEST_WAIT:
             return Need.NONE
-        nearest = self.kept[alike.argmax()].view
-        if ranking is None or alike.max() < HOLDS_FROM or (self._likeness_to(nearest) - alike).max() > DRIFT:
+        drift = self._likeness_to(self.kept[alike.argmax()].view) - alike
+        if ranking is None or alike.max() < HOLDS_FROM or ((drift > DRIFT) & (alike < MAY_HOLD_FROM)).any():
             return Need.NEW_VIEW
         best = ranking.closest[0]
         in_doubt = eigenfaces_disagree or abs(best.score - best.threshold) < DOUBT
