@@ -37,6 +37,10 @@ class Observation:
         """After a learning step."""
         return replace(self, embedding=model.matcher.metric.describe(self.row))
 
+    def moved_to(self, detection: Detection) -> Observation:
+        """The same view, at another place in the frame."""
+        return replace(self, face=replace(self.face, detection=detection))
+
     def still_in(self, image: np.ndarray) -> bool:
         """Whether a later frame shows the same pixels here, so that there is nothing to work out again."""
         change = cv2.norm(self.thumbnail, _thumbnail(image, self.face.box)) / THUMBNAIL_SIDE

@@ -32,6 +32,7 @@ class Track:
     detected_at: float  # when the detector last saw it
     usual_row: np.ndarray  # a running mean of its good faces
     good_frames: int = 0
+    frames_missed: int = 0  # in a row, up to now
     votes: list[Vote] = field(default_factory=list)
     opinions: TrackOpinions = field(default_factory=TrackOpinions)
 

@@ -11,9 +11,10 @@ from streamfaces.live.track import Track
 from streamfaces.sources import Frame
 
 # A face that stays this alike from frame to frame is followed by its landmarks between the detector's checks.
-STEADY = 0.6
+STEADY = 0.5
 DETECT_EVERY = 0.19  # seconds
 LOST_AFTER = 1.0  # seconds in which the detector has not found a track's face
+PATIENCE = 3  # frames in which a missing face is sought where it was; then it waits for the search for new faces
 
 type Pairs = list[tuple[Track, Observation]]
 
@@ -59,6 +60,8 @@ class Tracker:
         search.link_by_appearance()
         for displaced in search.follow_hidden_faces():
             self.tracks.remove(displaced)
+        for track in search.missing:
+            track.frames_missed += 1
         return search.pairs + [(self._begin_track(seen, frame), seen) for seen in search.unclaimed]
 
     def _begin_track(self, seen: Observation, frame: Frame) -> Track:
@@ -78,21 +81,23 @@ class _Search:
 
     def follow_steady_faces(self) -> None:
         """A good face that was detected a moment ago needs no detector: it has not changed, or moved a little."""
-        for track in list(self.missing):
+        for track in self._just_missing():
             if not track.votes or self._time - track.detected_at >= DETECT_EVERY:
                 continue
-            if track.seen.still_in(self._image) and self._is_free(track.seen.detection):
-                self._pair(track, track.seen)
+            seen = track.seen
+            if not (unchanged := seen.still_in(self._image)):
+                seen = seen.moved_to(after_small_move(self._image, seen.detection))
+            if (unchanged or seen.still_in(self._image)) and self._is_free(seen.detection):
+                self._pair(track, seen)
             else:
-                moved = after_small_move(self._image, track.seen.detection)
-                self._pair_if_alike(track, moved, max(STEADY, self._observer.same_person))
+                self._pair_if_alike(track, seen.detection, max(STEADY, self._observer.same_person))
 
     def detect(self, scheduler: DetectionScheduler) -> None:
         """Looks near each missing face, and in the rest of the frame when that is due."""
         detector, taken = self._observer.extractor.detector, [seen.detection for _, seen in self.pairs]
         found: list[Detection] = []
         may_have_jumped = False
-        for track in self.missing:
+        for track in self._just_missing():
             face = detector.near(self._image, track.seen.detection)
             if face and is_new(face, taken + found):
                 found.append(face)
@@ -118,13 +123,20 @@ class _Search:
         displaced = []
         for track in list(self.missing):
             last = track.seen.detection
-            if track.votes and (
-                held := self._pair_if_alike(track, after_large_move(self._image, last), self._observer.same_person)
+            if (
+                track.votes
+                and track.frames_missed < PATIENCE
+                and (
+                    held := self._pair_if_alike(track, after_large_move(self._image, last), self._observer.same_person)
+                )
             ):
                 self.unclaimed = [seen for seen in self.unclaimed if is_new(seen.detection, [held.detection])]
             elif not is_new(last, [seen.detection for seen in self.unclaimed]):
                 displaced.append(track)
         return displaced
+
+    def _just_missing(self) -> list[Track]:
+        return [track for track in self.missing if track.frames_missed < PATIENCE]
 
     def _link_strength(self, track: Track, seen: Observation) -> float:
         """Poor faces are linked by place alone. That is safe, because no vote survives one."""
@@ -143,6 +155,7 @@ class _Search:
         return seen
 
     def _pair(self, track: Track, seen: Observation) -> None:
+        track.frames_missed = 0
         self.missing.remove(track)
         self.pairs.append((track, seen))
 

@@ -52,6 +52,7 @@ class TrackRecord(Struct):
     number: int
     detected_at: float
     good_frames: Count
+    frames_missed: Count
     votes: list[dict[str, float]]
     views: Annotated[list[ViewRecord], Meta(min_length=1)]  # the last one seen, and then that of each opinion
     asked_at: float
@@ -134,6 +135,7 @@ def _encode_track(track: Track) -> tuple[TrackRecord, Arrays]:
         track.number,
         track.detected_at,
         track.good_frames,
+        track.frames_missed,
         [vote.scores for vote in track.votes],
         [_view_record(view.face) for view in views],
         opinions.asked_at,
@@ -167,7 +169,9 @@ def _decode_track(record: TrackRecord, arrays: Arrays, observer: Observer) -> Tr
     opinions = TrackOpinions(list(map(Opinion, values, views, strict=True)), record.asked_at, record.times_asked)
     votes = list(map(Vote, record.votes, sketches, strict=True))
     # The usual row matters only for choosing what to learn, and that is recorded with each learning step.
-    return Track(record.number, seen, record.detected_at, seen.row, record.good_frames, votes, opinions)
+    return Track(
+        record.number, seen, record.detected_at, seen.row, record.good_frames, record.frames_missed, votes, opinions
+    )
 
 
 def _encode_gallery_change(before: Gallery, after: Gallery) -> tuple[GalleryRecord, Parts]:
