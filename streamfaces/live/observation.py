@@ -15,7 +15,7 @@ from streamfaces.model.matching.unusualness import beyond
 from streamfaces.model.model import Model
 
 THUMBNAIL_SIDE = 24
-UNCHANGED = 0.16  # root mean square change, relative to the contrast; two people differ by twice that or more
+UNCHANGED = 0.24  # root mean square change, relative to the contrast; two people differ by twice that or more
 
 
 @dataclass(frozen=True, eq=False)

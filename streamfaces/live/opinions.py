@@ -17,7 +17,7 @@ from streamfaces.model.matching.second_opinion import likeness
 
 KEPT = 4  # the first opinion, and the latest ones
 # An opinion holds for a view that is this like its own, under the eigenfaces.
-HOLDS_FROM = 0.3
+HOLDS_FROM = 0.25
 MAY_HOLD_FROM = 0.2  # for the few frames until the network can be asked again
 # A face that fades into another stays like the latest view, while its likeness to an earlier one falls away by this.
 DRIFT = 0.12

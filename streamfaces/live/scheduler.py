@@ -9,6 +9,8 @@ from streamfaces.faces.detection.detector import Region
 
 INTERVAL = 0.22  # seconds
 WHOLE_FRAME_INTERVAL = 2.0
+# Both are this many times as long while a face is in view, whose owner keeps the picture changing.
+WHILE_FOLLOWING = 1.6
 CELLS = 40  # along the longer side
 CHANGE = 6  # grey levels, in a cell's mean
 MARGIN = 3  # cells, so that a face is whole when only its edge has moved
@@ -25,16 +27,17 @@ class DetectionScheduler:
         """Whether the last region was one of the frequent looks, and not the thorough one at the whole frame."""
         return self.whole_at != self.scanned_at
 
-    def region(self, image: np.ndarray, time: float, urgent: bool) -> Region | None:
+    def region(self, image: np.ndarray, time: float, urgent: bool, following: bool = False) -> Region | None:
         """Where to look in this frame, if anywhere."""
-        if self.reference is not None and not urgent and 0 <= time - self.scanned_at < INTERVAL:
+        stretch = WHILE_FOLLOWING if following else 1
+        if self.reference is not None and not urgent and 0 <= time - self.scanned_at < stretch * INTERVAL:
             return None
         self.scanned_at = time
         height, width = image.shape[:2]
         cell = max(height, width) / CELLS
         down, across = cell_grid((height, width))
         cells = cv2.resize(cv2.resize(image, (4 * across, 4 * down)), (across, down), interpolation=cv2.INTER_AREA)
-        if self.reference is None or not 0 <= time - self.whole_at < WHOLE_FRAME_INTERVAL:
+        if self.reference is None or not 0 <= time - self.whole_at < stretch * WHOLE_FRAME_INTERVAL:
             self.reference, self.whole_at = cells, time
             return 0, 0, width, height
         changed = cv2.absdiff(cells, self.reference).max(axis=2) > CHANGE

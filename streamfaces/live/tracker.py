@@ -102,7 +102,7 @@ class _Search:
             if face and is_new(face, taken + found):
                 found.append(face)
             may_have_jumped |= face is None and track.detected_at >= scheduler.scanned_at
-        if region := scheduler.region(self._image, self._time, urgent=may_have_jumped):
+        if region := scheduler.region(self._image, self._time, urgent=may_have_jumped, following=bool(taken or found)):
             found += detector.in_region(self._image, region, taken + found, scheduler.quick)
         self.unclaimed = [self._observer.at(self._image, face) for face in found]
 
