@@ -1,4 +1,4 @@
-"""Writes docs/accuracy.md: `python -m benchmarks.accuracy`. Takes about ten minutes on two cores."""
+"""Writes docs/accuracy.md: `python -m benchmarks.accuracy`. Takes about twenty minutes on two cores."""
 
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -8,54 +8,63 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from benchmarks import protocols
-from benchmarks.clip_trials import ClipScore, enrolled, frames_of, galleries, watched
-from benchmarks.common import machine, table
+from benchmarks import conditions, protocols
+from benchmarks.clip_trials import ClipScore, enrolled, enrolled_from_one_frame, frames_of, galleries, watched
+from benchmarks.common import data_folder, machine, table
 from benchmarks.photo_trials import Trial
-from benchmarks.starter import basis_of
-from benchmarks.watch import network
+from benchmarks.starter import held_out_model
 from streamfaces import Recognizer
 from streamfaces.faces.crops import window_of
 from streamfaces.model.creation import new_model
 from streamfaces.model.gallery import Gallery
-from streamfaces.model.model import Model
 from streamfaces.sources.arrays import ArraySource
-from streamfaces.system.process_settings import single_threaded
 
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
 SETS = {
+    "LFW": protocols.lfw,
     "London": protocols.london,
     "ORL": protocols.orl,
     "Yale": protocols.yale,
     "Yale B": protocols.yale_b,
-    "LFW": protocols.lfw,
+    "Signers": protocols.signer_frames,
 }
-CONFIGURATIONS = ("Gabor, YuNet", "Gabor, cascade", "MobileFaceNet")
+OPINIONS = {"Eigenfaces alone": Trial.eigenfaces_alone, "SFace alone": Trial.network_alone, "Both": lambda trial: trial}
+CONFIGURATIONS = {
+    "Defaults": {},
+    "`--network none`": {"network": "none"},
+    "And the cascade": {"network": "none", "detector": "cascade"},
+}
+ENROLMENTS = {"a clip": enrolled, "one frame": enrolled_from_one_frame}
 PEERS = {"Eigenfaces": "EigenFaceRecognizer", "Fisherfaces": "FisherFaceRecognizer", "LBPH": "LBPHFaceRecognizer"}
-ROT_FRAMES = 100_000
+ROT_FRAMES = 50_000
+
+type Figures = dict[str, dict[str, str]]  # for each table, one column's cells by the titles of their rows
 
 
-def blank_model(configuration: str) -> Model:
-    if configuration == "MobileFaceNet":
-        return new_model(**network())
-    return new_model(detector=configuration.removeprefix("Gabor, ").lower())
-
-
-def photo_figures(configuration: str, name: str) -> dict[str, object]:
-    model, photos = blank_model(configuration), SETS[name]()
-    if name == "LFW" and configuration != "MobileFaceNet":
-        model = Model.build(model.settings, basis_of(protocols.lfw_split().training), model.gallery)
-    with single_threaded():
-        trial = Trial.of(model, photos)
-        figures = {"defaults": trial.at_defaults(), configuration: _closest(trial)}
-        if configuration == CONFIGURATIONS[0]:
-            figures |= {"Gabor without the ICA stage": _closest(_without_ica(trial))} | _peers(trial)
-            pixels = Trial.of(new_model(features="pixels"), [photo for photo in photos if photo.role != "stranger"])
-            figures["Pixels"] = f"{pixels.rank_one():.1f}"
-            figures["Pixels without the ICA stage"] = f"{_without_ica(pixels).rank_one():.1f}"
-            if name in ("London", "ORL", "Yale B"):
-                figures["learning"] = _learning(trial, photos)
+def photo_figures(name: str) -> Figures:
+    photos = SETS[name]()
+    trial = Trial.of(held_out_model() if name == "LFW" else new_model(), photos)
+    figures = {
+        key: {title: _pair(*judge(enrolment).at_defaults()) for title, judge in OPINIONS.items()}
+        for key, enrolment in (("one", trial.from_one_photo()), ("several", trial))
+    }
+    if name == "London":
+        del figures["several"]
+    if name == "Signers":
+        return figures
+    alone = trial.eigenfaces_alone()
+    pixels = Trial.of(new_model(features="pixels"), [photo for photo in photos if photo.role != "stranger"])
+    figures["closest"] = {title: _closest(judge(trial)) for title, judge in OPINIONS.items()} | {
+        "Eigenfaces without the ICA stage": _closest(_without_ica(alone)),
+        "Pixels": f"{pixels.rank_one():.1f}",
+        "Pixels without the ICA stage": f"{_without_ica(pixels).rank_one():.1f}",
+        **_peers(trial),
+    }
+    if name in ("London", "ORL", "Yale B"):
+        before, after = _learning(alone, photos)
+        figures["learning"] = {"With the starter": f"{before:.1f}", "After watching": f"{after:.1f}"}
     return figures
 
 
@@ -95,20 +104,74 @@ def _learning(trial: Trial, photos: list[protocols.Photo]) -> tuple[float, float
     return tuple(np.mean(pairs, axis=0))
 
 
-def clip_figures(configuration: str) -> dict[int, list[ClipScore]]:
-    model = blank_model(configuration)
-    return {size: [watched(enrolled(model, gallery), gallery) for gallery in galleries(size)] for size in (1, 2, 4)}
+def clip_row(configuration: str, enrolment: str) -> list[object]:
+    model, enrol = new_model(**CONFIGURATIONS[configuration]), ENROLMENTS[enrolment]
+    scores = {size: [watched(enrol(model, gallery), gallery) for gallery in galleries(size)] for size in (1, 2, 4)}
+    pooled = sum((score for group in scores.values() for score in group), ClipScore(Counter()))
+    worst = min(score.right for score in scores[2]), max(score.strangers_named for score in scores[2])
+    cells = _pair(pooled.right, pooled.strangers_named), _pair(*worst), f"{pooled.prompt:.0f}", pooled.confused
+    return [configuration, enrolment, *cells]
+
+
+def other_clips() -> list[list[str]]:
+    """Two people are named in one scene, and then each is watched in a scene of their own."""
+    scenes, names, rows = data_folder() / "scenes", ("woman", "man"), []
+    for configuration in list(CONFIGURATIONS)[:2]:
+        recognizer, cells = Recognizer.create(**CONFIGURATIONS[configuration]), []
+        for pick, name in enumerate(names, 1):
+            recognizer.enroll(name, scenes / "both.gif", pick=pick)
+        for name in names:
+            results = recognizer.watch(scenes / f"{name}.gif")
+            said = [face.name for result in results for face in result.faces if not face.flaw]
+            cells.append(f"{100 * said.count(name) / len(said):.0f}")
+        rows.append([configuration, *cells])
+    return rows
+
+
+def condition_row(condition: conditions.Condition) -> list[str]:
+    trial = Trial.of(new_model().with_framing(None), conditions.under(condition, protocols.london()))
+    title = condition.__name__.replace("_", " ").capitalize() + "*" * (condition in conditions.FITTED)
+    return [title, *(_pair(*judged.at_defaults()) for judged in (trial.eigenfaces_alone(), trial))]
+
+
+def camera_row(condition: conditions.Condition) -> list[str]:
+    trial = Trial.of(new_model(), conditions.under(condition, protocols.signer_frames(slice(-1))))
+    title = condition.__name__.replace("_", " ").capitalize() + "*" * (condition in conditions.FITTED_CAMERAS)
+    return [title, *(_pair(*judged.at_defaults()) for judged in (trial.eigenfaces_alone(), trial))]
+
+
+def cover_row(condition: conditions.Condition) -> list[str]:
+    photos = [photo for photo in protocols.lfw() if photo.role != "stranger"]
+    covered = conditions.under(condition, [photo for photo in photos if photo.role == "probe"])
+    trial = Trial.of(held_out_model(), [photo for photo in photos if photo.role == "enrol"] + covered)
+    alone = trial.eigenfaces_alone()
+    return [
+        condition.__name__.capitalize(),
+        *(f"{judged.rank_one():.1f}" for judged in (_without_ica(alone), alone, trial)),
+    ]
+
+
+def lightness_rows() -> list[list[str]]:
+    photos, rows = protocols.london(), []
+    fifths = [list(fifth) for fifth in np.array_split(protocols.london_by_lightness(), 5)]
+    for light, condition in (("Studio", conditions.unchanged), ("Dim", conditions.dim)):
+        probes = conditions.under(condition, [photo for photo in photos if photo.role == "probe"])
+        trial = Trial.of(new_model(), [photo for photo in photos if photo.role == "enrol"] + probes)
+        for title in ("Eigenfaces alone", "Both"):
+            cells = (_pair(*OPINIONS[title](trial.only(fifth)).at_defaults()) for fifth in fifths)
+            rows.append([light, title, *cells])
+    return rows
 
 
 def long_watch() -> list[list[object]]:
     people, gallery = protocols.signers(), galleries(2)[0]
-    recognizer, rows = enrolled(new_model(), gallery), []
+    recognizer, rows = enrolled(new_model(network="none"), gallery), []
     strangers = [clip for name, clips in people.items() if name not in gallery for clip in clips]
     stages = {"At the start": [], "After one enrolled person": people["A"], "Then after strangers": strangers}
     for stage, clips in stages.items():
         frames = cycle(image for clip in clips for image in frames_of(clip))
-        for _ in range(20):  # separate runs learn more than one long run, as each begins with an empty reservoir
-            for _ in recognizer.watch(islice(frames, ROT_FRAMES // 20)):
+        for _ in range(10):  # separate runs learn more than one long run, as each begins with an empty reservoir
+            for _ in recognizer.watch(islice(frames, ROT_FRAMES // 10)):
                 pass
         tally = watched(recognizer, gallery, learn=False)
         rows.append([stage, f"{recognizer.model.basis.faces_seen:,}", _pair(tally.right, tally.strangers_named)])
@@ -119,42 +182,40 @@ def _pair(right: float, named: float) -> str:
     return f"{right:.1f} / {named:.2f}"
 
 
+def _table_of(key: str, figures: dict[str, Figures]) -> str:
+    columns = {name: own[key] for name, own in figures.items() if key in own}
+    titles = dict.fromkeys(title for column in columns.values() for title in column)
+    return table(["", *columns], [[title, *(column.get(title, "") for column in columns.values())] for title in titles])
+
+
+def _on_one_core() -> None:
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
 def page() -> str:
-    with ProcessPoolExecutor(2) as pool:
-        rot = pool.submit(long_watch)
-        clip_jobs = {kind: pool.submit(clip_figures, kind) for kind in CONFIGURATIONS}
-        jobs = {
-            (kind, name): pool.submit(photo_figures, kind, name) for name in reversed(SETS) for kind in CONFIGURATIONS
-        }
-        photos = {key: job.result() for key, job in jobs.items()}
-    defaults, pairs = [], []
-    for kind, job in clip_jobs.items():
-        tallies = job.result()
-        pooled = sum((tally for group in tallies.values() for tally in group), ClipScore(Counter()))
-        cells = [_pair(*photos[kind, name]["defaults"]) for name in SETS]
-        defaults.append([kind, _pair(pooled.right, pooled.strangers_named), *cells])
-        worst = min(tally.right for tally in tallies[2]), max(tally.strangers_named for tally in tallies[2])
-        pairs.append([kind, _pair(*worst), pooled.confused])
-    figures = {name: {k: v for kind in CONFIGURATIONS for k, v in photos[kind, name].items()} for name in SETS}
-    titles = [*CONFIGURATIONS, "Gabor without the ICA stage", "Pixels", "Pixels without the ICA stage"]
-    titles += [f"OpenCV {title}" for title in PEERS]
-    learning = [
-        [name, *(f"{x:.1f}" for x in found["learning"])] for name, found in figures.items() if "learning" in found
-    ]
-    return (
-        Path(__file__)
-        .with_name("accuracy_page.md")
-        .read_text()
-        .format(
-            machine=machine(),
-            defaults=table(["", "Signers", *SETS], defaults),
-            pairs=table(
-                ["", "Worst of the ten pairs", "Frames with another enrolled person's name, all galleries"], pairs
-            ),
-            closest=table(["", *SETS], [[title, *(figures[name].get(title, "") for name in SETS)] for title in titles]),
-            learning=table(["", "Starter", "After watching"], learning),
-            rot=table(["", "Faces learned", "Right name / strangers named"], rot.result()),
-        )
+    both_ways = ["Eigenfaces alone", "Both"]
+    with ProcessPoolExecutor(2, initializer=_on_one_core) as pool:
+        photos = pool.map(photo_figures, SETS)
+        rot, scenes, lightness = map(pool.submit, (long_watch, other_clips, lightness_rows))
+        ways = [(configuration, "a clip") for configuration in CONFIGURATIONS] + [("Defaults", "one frame")]
+        clips = pool.map(clip_row, *zip(*ways, strict=True))
+        covers = pool.map(cover_row, (conditions.mask, conditions.sunglasses))
+        cameras = pool.map(camera_row, conditions.FITTED_CAMERAS + conditions.HELD_OUT_CAMERAS)
+        shared = pool.map(condition_row, conditions.FITTED + conditions.HELD_OUT)
+    figures = dict(zip(SETS, photos, strict=True))
+    clip_header = ["", "Enrolled from", "All galleries", "Worst pair", "Named in the fifth frame", "Frames confused"]
+    template = Path(__file__).with_name("accuracy_page.md").read_text()
+    return template.format(
+        machine=machine(),
+        **{key: _table_of(key, figures) for key in ("one", "several", "closest", "learning")},
+        clips=table(clip_header, clips),
+        scenes=table(["", "The woman", "The man"], scenes.result()),
+        shared=table(["London", *both_ways], shared),
+        cameras=table(["Signers", *both_ways], cameras),
+        covers=table(["", "Eigenfaces without the ICA stage", *both_ways], covers),
+        lightness=table(["Light", "", "Darkest", "2", "3", "4", "Lightest"], lightness.result()),
+        rot=table(["", "Faces learned", "Right name / strangers named"], rot.result()),
     )
 
 

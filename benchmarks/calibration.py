@@ -110,6 +110,17 @@ def of_condition(condition: conditions.Condition) -> list[list[Pairs]]:
         return [halves(title, trial.from_one_photo(), odd=True), halves(f"{title} and plain", trial, odd=True)]
 
 
+def of_camera(condition: conditions.Condition) -> list[list[Pairs]]:
+    """The signers, enrolled from their first clip, their last, and all but the last. They are too few to split."""
+    ways = {"first clip": slice(1), "last clip": slice(-1, None), "several clips": slice(-1)}
+    title, pairs = condition.__name__.replace("_", " "), []
+    for way, clips in ways.items():
+        with single_threaded():
+            trial = Trial.of(new_model(), conditions.under(condition, protocols.signer_frames(clips)))
+        pairs.append(halves(f"{title} camera, {way}", trial, odd=condition is not conditions.unchanged))
+    return pairs
+
+
 def of_snapshots(count: int) -> list[list[Pairs]]:
     """Varied snapshots lower a threshold, and one photo from the strangers' own studio must not exploit that."""
     snapshots = (photos[:count] for photos in protocols.lfw_split().enrolled.values())
@@ -133,9 +144,13 @@ def all_pairs() -> tuple[list[Pairs], list[Pairs]]:
     with ProcessPoolExecutor(2) as pool:
         jobs = [pool.submit(of_set, name) for name in SETS] + [pool.submit(of_snapshots, count) for count in (2, 4)]
         jobs += [pool.submit(of_condition, condition) for condition in conditions.FITTED]
+        jobs += [pool.submit(of_camera, condition) for condition in conditions.FITTED_CAMERAS]
         unseen = [pool.submit(of_condition, condition) for condition in conditions.HELD_OUT]
+        unseen += [pool.submit(of_camera, condition) for condition in conditions.HELD_OUT_CAMERAS]
         split, others = ([parts for job in group for parts in job.result()] for group in (jobs, unseen))
-    return [first for first, *_ in split], [second for _, *rest in split + others for second in rest]
+    return [first for first, *_ in split], [second for _, *rest in split for second in rest] + [
+        parts[-1] for parts in others
+    ]
 
 
 def fitted(trials: list[Pairs], start: Calibrations, which: int, fields: tuple[str, ...]) -> Calibrations:
@@ -165,9 +180,9 @@ def rows(trials: list[Pairs], eigen: EigenCalibration, second: NetworkCalibratio
 
 def main() -> None:
     seen, unseen = all_pairs()
-    eigen_fields = ("room_mean", "room_spread", "least_agreement", "fall_with_samples", "most_agreement")
+    eigen_fields = ("room_mean", "least_agreement", "fall_with_samples", "most_agreement", "per_unusualness")
     eigen, _ = fitted(seen, (STARTER, None), 0, eigen_fields)
-    _, second = fitted(seen, (eigen, SFACE), 1, ("mean", "deviation", "same_setting"))
+    _, second = fitted(seen, (eigen, SFACE), 1, ("mean", "same_setting"))
     print(f"STARTER = {eigen}\nSFACE = {second}")
     for title, trials in (("Fitted to", seen), ("Held out", unseen)):
         print(f"\n{table([title, 'Eigenfaces alone', 'With SFace'], rows(trials, eigen, second))}")

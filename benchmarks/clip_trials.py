@@ -13,6 +13,7 @@ from streamfaces import Recognizer, open_source
 from streamfaces.model.model import Model
 
 SETTLING_FRAMES = 14  # of each clip, in which a missing name does not count
+PROMPT_FRAMES = 5
 
 
 @dataclass
@@ -29,6 +30,11 @@ class ClipScore:
     @property
     def strangers_named(self) -> float:
         return 100 * self.counts["named"] / max(self.counts["strangers"], 1)
+
+    @property
+    def prompt(self) -> float:
+        """The share of an enrolled person's clips that have the name in their fifth frame."""
+        return 100 * self.counts["prompt"] / max(self.counts["clips"], 1)
 
     @property
     def confused(self) -> int:
@@ -56,6 +62,12 @@ def enrolled(model: Model, gallery: dict[str, Path]) -> Recognizer:
     return recognizer
 
 
+def enrolled_from_one_frame(model: Model, gallery: dict[str, Path]) -> Recognizer:
+    recognizer = Recognizer(model)
+    recognizer.enroll_many({name: [frames_of(clip)[0]] for name, clip in gallery.items()})
+    return recognizer
+
+
 def watched(recognizer: Recognizer, gallery: dict[str, Path], learn: bool = True) -> ClipScore:
     """The other clips as one stream, so that every change of person is a hard cut."""
     clips = sorted((clip, name) for name, clips in signers().items() for clip in clips if clip != gallery.get(name))
@@ -68,6 +80,7 @@ def watched(recognizer: Recognizer, gallery: dict[str, Path], learn: bool = True
             counts.update(strangers=1, named=int(bool(names)))
             continue
         counts.update(confused=int(bool(names - {person})))
+        counts.update(clips=int(index == 0), prompt=int(index == PROMPT_FRAMES - 1 and person in names))
         if index >= SETTLING_FRAMES:
             counts.update(known=1, right=int(person in names))
     return ClipScore(counts)

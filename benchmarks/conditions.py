@@ -5,7 +5,6 @@ Each takes a photo, its face and a random generator. The starter has been shown 
 
 from collections.abc import Callable
 from copy import replace
-from functools import cache
 
 import cv2
 import numpy as np
@@ -86,6 +85,19 @@ def overexposed(image, face, random):
 
 def dim(image, face, random):
     return _bytes(image * 0.25 + random.normal(0, 2, image.shape))
+
+
+def unchanged(image, face, random):
+    return image
+
+
+def murky(image, face, random):
+    return _bytes(image * 0.15 + random.normal(0, 2, image.shape))
+
+
+def night_vision(image, face, random):
+    """A camera without its infrared filter sees mostly red."""
+    return _bytes(image[..., [2, 2, 2]] * 1.4)
 
 
 def side_light(image, face, random):
@@ -169,12 +181,22 @@ HELD_OUT: list[Condition] = [
     *(tight_crop, far_away, compressed, posterised, oversharpened, scanlines, dim, glare, from_below),
 ]
 
+# The same for a camera that both enrols its people from clips and watches the strangers.
+FITTED_CAMERAS: list[Condition] = [unchanged, overexposed, murky]
+HELD_OUT_CAMERAS: list[Condition] = [night_vision, dim, compressed]
+
 
 def under(condition: Condition, photos: list[Photo]) -> list[Photo]:
     random = np.random.default_rng(0)
-    return [replace(photo, image=condition(photo.image, _face_of(photo), random)) for photo in photos]
+    faces = {photo: _face_of(photo) for photo in photos}
+    return [
+        replace(photo, image=condition(photo.image, face, random)) if face else photo for photo, face in faces.items()
+    ]
 
 
-@cache
-def _face_of(photo: Photo) -> Detection:
-    return FaceExtractor("yunet").subject_of(photo.image, allow_poor=True).detection
+def _face_of(photo: Photo) -> Detection | None:
+    faces = FaceExtractor("yunet").in_picture(photo.image)
+    middle = np.array(photo.image.shape[1::-1]) / 2
+    return min(
+        (face.detection for face in faces), key=lambda face: np.abs(face.landmarks[2] - middle).sum(), default=None
+    )

@@ -87,12 +87,12 @@ def yale_b() -> list[Photo]:
     ]
 
 
-def signer_frames(every: int = 4) -> list[Photo]:
-    """Each person's first clip is enrolled."""
+def signer_frames(enrolled: slice = slice(1), every: int = 4) -> list[Photo]:
+    """`enrolled` picks among each person's clips."""
     return [
-        Photo(person, "probe" if number else "enrol", frame.image)
+        Photo(person, "enrol" if clip in clips[enrolled] else "probe", frame.image)
         for person, clips in signers().items()
-        for number, clip in enumerate(clips)
+        for clip in clips
         for frame in open_source(clip)
         if frame.index % every == 0
     ]

@@ -2,7 +2,7 @@
 
 Whitening shrinks what the basis sees often. It should shrink how a face varies and what everyone in a room has in
 common, but never what sets one person apart, who may be enrolled now or later. So a face in a video teaches without
-its identity. Only separate photos of strangers teach as they are, with the weights of `model/teaching.py`.
+its identity, and separate photos of strangers teach as they are only where they show something new.
 """
 
 from typing import NamedTuple
@@ -21,6 +21,7 @@ REMEMBERED_FACES = 1024
 # are taken, so that someone who sits in view all day weighs as much as a few photos.
 SAME_LOOK = 0.5
 FACES_PER_LOOK = 16
+NOVEL = (0.15, 0.35)  # the unusualness from which a photo shows something new, and from which it surely does
 FEW_PEOPLE = 5  # what no more than these have in common may be who they are, and not their room
 
 
@@ -39,6 +40,8 @@ class FaceSelector:
         self._faces_taken = 0
         self._average_person = np.zeros(width, np.float32)
         self._people_seen = 0
+        self._average_photo = np.zeros(width, np.float32)
+        self._photos_seen = 0
 
     def take_examples(self) -> list[Example]:
         examples, self._examples = self._examples, []
@@ -49,10 +52,16 @@ class FaceSelector:
         self._add(seen.row, seen, 1.0)
 
     def add_photo(self, seen: Observation, model: Model) -> None:
+        """An unusual photo teaches as it is. An ordinary one has little to show but a person, perhaps of an album."""
         cosines = self._likeness_to(seen)
-        if (alike := np.count_nonzero(cosines > SAME_LOOK)) < FACES_PER_LOOK:
-            # Without a starter, strangers are too alike for a faint likeness to mean anything.
-            self._add(seen.row, seen, weight_of_next(cosines) if model.features.starter else 1 / (1 + alike))
+        if (alike := np.count_nonzero(cosines > SAME_LOOK)) >= FACES_PER_LOOK:
+            return
+        self._photos_seen += 1
+        self._average_photo += (seen.row - self._average_photo) / min(self._photos_seen, REMEMBERED_FACES)
+        # Without a starter, everything is new to the basis.
+        novelty = float(np.interp(seen.embedding.unusualness, NOVEL, (0, 1))) if model.features.starter else 1.0
+        shared = self._average_photo - model.basis.space.mean
+        self._add(seen.row - (1 - novelty) * shared, seen, max(weight_of_next(cosines), novelty / (1 + alike)))
 
     def add_variation(self, seen: Observation, usual_row: np.ndarray | None, model: Model) -> None:
         """Takes how a face differs from its track's usual one, as if it belonged to the average person seen.

@@ -14,7 +14,7 @@ from streamfaces.system.background import read_ahead
 from streamfaces.system.files import open_file, printable
 from streamfaces.system.log import log
 
-AHEAD_FRAMES = 16
+AHEAD_FRAMES = 8
 AHEAD_BYTES = 64 * 2**20
 # The end of a file and a damaged frame look alike; this many failures in a row are the end.
 FAILURES_AT_END = 1000

@@ -153,6 +153,7 @@ def test_an_input_without_faces_makes_no_model(model, tmp_path):
 
 def test_labels_enrol_people_without_teaching_twice(model, tmp_path, labelled, monkeypatch):
     monkeypatch.setattr(labelling, "SAMPLES_IN_ALL", 60)
+    monkeypatch.setattr("streamfaces.model.forgetting.LARGE_FIT", 100)  # so that forgetting keeps the basis
     faces, names = (part[:320] for part in labelled)
     source = write_dataset(tmp_path / "faces.h5", faces[::2], names[::2])
     fitted(model, source, settings=SMALL | {"features": "gabor", "components": 40})

@@ -62,13 +62,13 @@ def test_rank_one_under_changing_light():
 
 def test_learning_from_other_people_pays_under_harsh_light():
     photos = protocols.yale_b()
-    trial = Trial.of(new_model(), photos)
+    trial = Trial.of(new_model(network="none"), photos)
     assert trial.rank_one() >= 96
     watcher, others = Recognizer(trial.model.with_gallery(Gallery())), set(trial.names[::2])
     for _ in watcher.watch(photo.image for photo in photos if photo.person in others):
         pass
     held_out = trial.only(trial.names[1::2])
-    assert held_out.under(watcher.model).dir_at_one_percent() >= held_out.dir_at_one_percent() + 5
+    assert held_out.under(watcher.model).dir_at_one_percent() >= held_out.dir_at_one_percent() + 20
 
 
 def test_one_photo_from_the_room_among_snapshots_opens_no_door(data):

@@ -118,8 +118,8 @@ def test_a_clip_that_nobody_dominates_lists_its_people_and_enrols_the_one_picked
     clip, recognizer = signer(data, "again")[:40] + signer(data, "bird")[:45], Recognizer.create(network=network)
     with pytest.raises(StreamfacesError, match=r"nobody is clearly seen most.*1 is .* at 0.0 s.*2 is .* at 1.3 s"):
         recognizer.enroll("B", clip)
-    with pytest.raises(StreamfacesError, match="there is no person 3"):
-        recognizer.enroll("B", clip, pick=3)
+    with pytest.raises(StreamfacesError, match="there is no person 9"):
+        recognizer.enroll("B", clip, pick=9)
     assert not recognizer.people
     recognizer.enroll("B", clip, pick=2)
     assert said(recognizer, [signer(data, "yes")[5], signer(data, "milk")[5]]) == [None, "B"]

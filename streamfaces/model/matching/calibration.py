@@ -1,6 +1,8 @@
 """The few numbers behind scores and thresholds that can only be measured.
 
 `python -m benchmarks.calibration` fits STARTER and SFACE to one group of people and conditions, and reports on others.
+It leaves `room_spread` and `deviation` alone: small galleries cannot tell them from the means, and large ones need
+them to raise the threshold.
 """
 
 from dataclasses import dataclass
@@ -18,6 +20,8 @@ class EigenCalibration:
     least_agreement: float
     fall_with_samples: float
     most_agreement: float  # near-identical frames say nothing more about strangers
+    # A poor camera makes its samples unusual, lowers their agreement, and still leaves its mark on strangers.
+    per_unusualness: float = 0.0
     # Whether unusualness has taken out what the metric does not know. If not, the threshold must allow for that.
     knows_the_unusual: bool = True
 
@@ -34,9 +38,14 @@ class NetworkCalibration:
 
 # For Gabor features under the default methods, where the starter tells how unusual each face is.
 STARTER = EigenCalibration(
-    room_mean=0.197, room_spread=0.089, least_agreement=1.501, fall_with_samples=1.365, most_agreement=0.691
+    room_mean=0.285,
+    room_spread=0.07,
+    least_agreement=1.476,
+    fall_with_samples=1.291,
+    most_agreement=0.768,
+    per_unusualness=0.163,
 )
-SFACE = NetworkCalibration(mean=0.126, deviation=0.094, same_setting=0.429)
+SFACE = NetworkCalibration(mean=0.261, deviation=0.06, same_setting=0.328)
 
 # Other features, methods and networks cannot all be measured beforehand, so these two leave a wide margin.
 ANY_METRIC = EigenCalibration(0.15, 0.09, 0.7, 0.9, 0.62, knows_the_unusual=False)

@@ -15,6 +15,7 @@ from streamfaces.model.matching.threshold import (
     DEFAULT_WRONG_NAMES,
     PEOPLE_COMPARED,
     agreement_of,
+    clip_margins,
     deviations_for,
     joint_scores,
     stranger_scores,
@@ -117,6 +118,7 @@ class Matcher:
             means, deviations = self._stranger_scores
             if joint and self.network:
                 means, deviations = joint_scores((means, deviations), self.network.calibration)
+                means = means + clip_margins(self.agreements, self.counts)
             self._thresholds[wrong_names, joint] = means + deviations_for(wrong_names, len(self.names)) * deviations
         return self._thresholds[wrong_names, joint]
 
@@ -161,7 +163,7 @@ class Matcher:
         compared = slice(0 if self.calibration.knows_the_unusual else PEOPLE_COMPARED)
         people = Embedded(unit(self.templates[compared].astype(np.float32)), self.unusualness[compared])
         return stranger_scores(
-            people.likeness(people), self.agreements, self.counts, self.metric.noise, self.calibration
+            people.likeness(people), self.agreements, self.unusualness, self.counts, self.metric.noise, self.calibration
         )
 
 

@@ -27,6 +27,7 @@ RESIDUAL_LEVEL = 0.25
 # the noise is halved for a new basis, and counts in full from this many faces on.
 FACES_FOR_FULL_NOISE = 1000
 NETWORK_DIMENSIONS = 128  # that a network really uses, however many numbers it gives
+SUSPECT = (1.05, 1.25)  # multiples of the usual squared length, between which a large cover becomes likely
 ICA_WEIGHTS = (0.9, 1.1)  # a wider range cost accuracy on Gabor features, and gained none on pixels
 
 
@@ -53,8 +54,13 @@ class Usual:
     energy: np.ndarray  # (2, rows, columns): at each place of the face, before and after whitening
 
     def visibility(self, centred: np.ndarray, whitened: np.ndarray) -> np.ndarray:
-        """A large cover stands out before whitening, and a thin one after."""
-        return np.minimum(visibility(centred, self.energy[0]), visibility(whitened, self.energy[1]))
+        """A thin cover stands out after whitening, and a large one before.
+
+        So does a harsh light that the basis has learned. Such a face has the usual length, and is left whole.
+        """
+        suspicion = np.interp(np.vecdot(whitened, whitened) / self.length, SUSPECT, (0, 1)).astype(np.float32)
+        beside_large_cover = 1 - suspicion[..., None] * (1 - visibility(centred, self.energy[0]))
+        return np.minimum(beside_large_cover, visibility(whitened, self.energy[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,13 +106,16 @@ class Metric:
         """`faces` describes many ordinary ones, and `grid` is the shape of the places among their features."""
         residual = (faces.total_variance - faces.variances.sum()) / len(faces.mean)
         before, after = (
-            faces.variances @ axes**2 + residual for axes in (faces.components, self.whitened(faces.components))
+            np.einsum("k,kd,kd->d", faces.variances, axes, axes) + residual
+            for axes in (faces.components, self.whitened(faces.components))
         )
         energy = energy_map(np.array([before, after], np.float32), grid).reshape(2, *grid)
         return replace(self, usual=Usual(float(after.sum()), energy))
 
     def whitened(self, centred: np.ndarray) -> np.ndarray:
-        return centred + (centred @ self.directions.T * (self.gains - 1)) @ self.directions
+        rows = (centred @ self.directions.T * (self.gains - 1)) @ self.directions
+        rows += centred
+        return rows
 
 
 def unit(rows: np.ndarray) -> np.ndarray:

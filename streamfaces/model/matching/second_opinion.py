@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from streamfaces.model.matching.calibration import NetworkCalibration
-from streamfaces.model.matching.metric import unit
 from streamfaces.model.matching.unusualness import beyond
 
 SETTING_WIDTH = 100
@@ -18,7 +17,10 @@ SETTING_WIDTH = 100
 
 @dataclass(frozen=True, eq=False)
 class NetworkGallery:
-    """The enrolled people as a network sees them. Each is the mean direction of their samples."""
+    """The enrolled people as a network sees them. A face scores its mean likeness to a person's samples.
+
+    Scaling that mean to unit length would raise strangers' scores with the number of samples from one room.
+    """
 
     calibration: NetworkCalibration
     samples: np.ndarray  # (all samples, width) float16 opinions, person after person
@@ -32,9 +34,8 @@ class NetworkGallery:
 
     @cached_property
     def _templates(self) -> np.ndarray:
-        """(people, width), each like the opinion of one face."""
         sums = np.add.reduceat(self.samples.astype(np.float32), np.cumsum(self.counts) - self.counts)
-        return np.hstack([unit(embedding_in(sums)), unit(sums[:, -SETTING_WIDTH:])])
+        return sums / self.counts[:, None].astype(np.float32)
 
 
 def embedding_in(opinions: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ LEAST_WRONG_NAMES, MOST_WRONG_NAMES = 1e-9, 0.5
 # What two people share weighs more in an embedding of few dimensions, so a room's mean grows with the metric's noise.
 ROOM_MEAN_PER_NOISE = 1.9
 CORRELATION = 0.3  # between the two opinions of a stranger
+CLIP_MARGIN, CLIP_SAMPLES = 0.07, 16
 
 # From this many enrolled people, and up to that many, their likeness to each other is measured.
 FEWEST_COMPARED = 4
@@ -41,7 +42,12 @@ def agreement_of(likeness: np.ndarray) -> float:
 
 
 def stranger_scores(
-    likeness: np.ndarray, agreements: np.ndarray, counts: np.ndarray, noise: float, calibration: EigenCalibration
+    likeness: np.ndarray,
+    agreements: np.ndarray,
+    unusualness: np.ndarray,
+    counts: np.ndarray,
+    noise: float,
+    calibration: EigenCalibration,
 ) -> Spread:
     """`likeness` is that of the first people to each other, for a metric that does not know the unusual."""
     least = calibration.least_agreement / counts**calibration.fall_with_samples
@@ -50,11 +56,11 @@ def stranger_scores(
     reliabilities = counts * agreements / (1 + (counts - 1) * agreements)
     dilution = np.sqrt(agreements * reliabilities)
     if calibration.knows_the_unusual:
-        # Samples that agree little come from several rooms, so less of their lasting part is any one room.
-        mean, spread = calibration.room_mean * dilution, calibration.room_spread
+        # A few samples that agree little come from several rooms, so less of their lasting part is any one room.
+        room, spread = calibration.room_mean * reliabilities**2, calibration.room_spread
     else:
-        mean, spread = _in_this_gallery(likeness, reliabilities, noise, calibration)
-    return mean * dilution, np.hypot(noise, spread * dilution)
+        room, spread = _in_this_gallery(likeness, reliabilities, noise, calibration)
+    return room * dilution + calibration.per_unusualness * unusualness, np.hypot(noise, spread * dilution)
 
 
 def _in_this_gallery(
@@ -78,6 +84,15 @@ def joint_scores(eigenfaces: Spread, network: NetworkCalibration) -> Spread:
     own_mean, own = (share * part for part in eigenfaces)
     second_mean, second = (1 - share) * network.mean, (1 - share) * network.deviation
     return own_mean + second_mean, np.sqrt(own**2 + second**2 + 2 * CORRELATION * own * second)
+
+
+def clip_margins(agreements: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """What a joint threshold adds for people with a clip's worth of like samples.
+
+    The camera that took those will watch a look-alike for many frames, and the network scores its own people far
+    higher. Eigenfaces alone have no such room to spare.
+    """
+    return CLIP_MARGIN * np.maximum(agreements, 0) * np.minimum(counts / CLIP_SAMPLES, 1) ** 2
 
 
 def deviations_for(wrong_names: float, people: int) -> float:

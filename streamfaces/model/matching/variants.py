@@ -46,9 +46,8 @@ class SelectedMetric(Metric):
 
     def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int]) -> Metric:
         """The kept features no longer lie on the grid, so the whole face counts as one place."""
-        variances = faces.variances @ faces.components**2
-        residual = (faces.total_variance - variances.sum()) * len(self.kept) / len(variances)
-        total = float(variances[self.kept].sum() + residual)
+        residual = (faces.total_variance - faces.variances.sum()) * len(self.kept) / len(faces.mean)
+        total = float(faces.variances.sum() + residual)
         kept = replace(faces, mean=faces.mean[self.kept], components=faces.components[:, self.kept])
         return super().knowing_the_usual(replace(kept, total_variance=total), (1, 1))
 
