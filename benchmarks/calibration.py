@@ -79,7 +79,7 @@ class Pairs:
 
     @cache  # noqa: B019 - the pairs live as long as the program
     def _eigen_scores(self) -> np.ndarray:
-        return self.matcher.scores(self.faces)
+        return self.matcher.scores(self.faces).eigenfaces
 
     __hash__, __eq__ = object.__hash__, object.__eq__
 

@@ -70,10 +70,6 @@ class Trial:
     def network_alone(self) -> Trial:
         return replace(self, uses_eigenfaces=False)
 
-    def scores(self, matcher: Matcher) -> np.ndarray:
-        """(photos, the matcher's people)."""
-        return matcher.scores(matcher.metric.describe(self.rows), self.opinions)
-
     def rank_one(self) -> float:
         ((right, _),) = self._outcomes(len(self.names), with_strangers=False)
         return 100 * float(np.mean(right[:, 0] > -np.inf))
@@ -107,10 +103,11 @@ class Trial:
             inside = np.isin(self.people, names[first : first + size])
             matcher = self._matcher(names[first : first + size])
             scores = matcher.scores(faces, self.opinions)
-            best = scores.argmax(axis=1) if matcher.names else np.zeros(len(scores), int)
-            score = np.where(self.found, scores.max(axis=1, initial=-np.inf), -np.inf)
-            right = np.array([*matcher.names, ""])[best] == self.people
             thresholds = matcher.thresholds(DEFAULT_WRONG_NAMES, joint=self.opinions is not None)
+            nobody = np.full((len(self.rows), 1), -np.inf)  # for a gallery in which nobody could be enrolled
+            best = np.hstack([scores.closeness(thresholds), nobody]).argmax(axis=1)
+            score = np.where(self.found, np.hstack([scores.joint, nobody])[np.arange(len(best)), best], -np.inf)
+            right = np.array([*matcher.names, ""])[best] == self.people
             named = self.good & (score >= np.append(thresholds, np.inf)[best])
             strangers = self.roles == "stranger" if "stranger" in self.roles else ~inside & with_strangers
             probes = np.column_stack([np.where(right, score, -np.inf), named & right])

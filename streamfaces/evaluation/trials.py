@@ -98,7 +98,7 @@ def open_trial(
         summaries = (summary_of(metric.describe(own)) for own in rows)
         sample_counts = dict(zip(map(str, people), counts.tolist(), strict=True))
         matcher = Matcher.of(metric, kind.rows.shape[1], sample_counts, summaries)
-        scores = matcher.scores(metric.describe(asked))
+        scores = matcher.scores(metric.describe(asked)).joint
         best = scores.argmax(axis=1)
         margins = scores.max(axis=1) - matcher.thresholds(DEFAULT_WRONG_NAMES)[best]
         right = people[best[: len(probes)]] == labels[probes]

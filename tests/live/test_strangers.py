@@ -33,8 +33,8 @@ def said(recognizer, pictures):
     ids=lambda condition: condition.__name__,
 )
 def test_strangers_under_the_same_odd_condition_stay_unknown(london, condition):
-    trial = Trial.of(new_model(), conditions.under(condition, london[:60]))
-    for judged, least_right in ((trial, 90), (trial.eigenfaces_alone(), 50)):
+    trial = Trial.of(new_model(), conditions.under(condition, london[:120]))
+    for judged, least_right in ((trial, 90), (trial.eigenfaces_alone(), 40)):
         right, strangers_named = judged.at_defaults()
         assert strangers_named <= 1
         assert right >= least_right

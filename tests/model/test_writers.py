@@ -257,7 +257,7 @@ def test_two_first_enrolments_that_frame_faces_differently_both_work(data, tmp_p
         frontal = file["light_angle"][:] <= 12
         tight, labels = file["images"][:][frontal], file["labels"][:][frontal]
     own, strangers = tight[labels == labels[0]], tight[labels != labels[0]][::7]
-    writers = [Recognizer.open(tmp_path / "new.h5") for _ in range(2)]
+    writers = [Recognizer.open(tmp_path / "new.h5", network="none") for _ in range(2)]
     writers[0].enroll("Ada", data / "london" / "001" / "neutral.jpg")
     writers[1].enroll("Bob", *own[:3])
     for place in order:

@@ -54,6 +54,23 @@ class Ranking(NamedTuple):
     opinions: tuple[Opinions, ...]  # of each of those
 
 
+class Scores(NamedTuple):
+    """Of one face or many, against each of some people."""
+
+    joint: np.ndarray  # those that count
+    eigenfaces: np.ndarray
+    network: np.ndarray | None
+    undiscounted: np.ndarray  # the joint ones, before unusualness is allowed for
+
+    def closeness(self, thresholds: np.ndarray) -> np.ndarray:
+        """What people are ranked by. Those who reach their threshold come first.
+
+        Unusualness says how much of a score may be chance. Ranking by what is left would put the people with the most
+        ordinary samples first for every unusual face.
+        """
+        return self.undiscounted + 2 * (self.joint >= thresholds)
+
+
 @dataclass(frozen=True, eq=False)
 class Matcher:
     """A gallery under one metric, and perhaps a network. Each person is the mean direction of their samples."""
@@ -100,17 +117,18 @@ class Matcher:
         else:
             people = self._shortlist(face, opinion)
             templates = unit(self.templates[people].astype(np.float32))
-        scores, own, second = self._scores(face, opinion, people, templates)
-        thresholds = self.thresholds(wrong_names, joint=second is not None)
-        order = np.argsort(-scores)[:CANDIDATES].tolist()
+        scores = self._scores(face, opinion, people, templates)
+        joint, own, second, _ = scores
+        thresholds = self.thresholds(wrong_names, joint=second is not None)[people]
+        order = np.argsort(-scores.closeness(thresholds))[:CANDIDATES].tolist()
         return Ranking(
-            tuple(Candidate(self.names[people[i]], float(scores[i]), float(thresholds[people[i]])) for i in order),
+            tuple(Candidate(self.names[people[i]], float(joint[i]), float(thresholds[i])) for i in order),
             tuple(Opinions(float(own[i]), None if second is None else float(second[i])) for i in order),
         )
 
-    def scores(self, faces: Embedded, opinions: np.ndarray | None = None) -> np.ndarray:
+    def scores(self, faces: Embedded, opinions: np.ndarray | None = None) -> Scores:
         """(faces, people), for many faces at once."""
-        return self._scores(faces, opinions, slice(None), self._unit_templates)[0]
+        return self._scores(faces, opinions, slice(None), self._unit_templates)
 
     def thresholds(self, wrong_names: float, joint: bool = False) -> np.ndarray:
         """The score that each person needs, if this share of strangers may get a name."""
@@ -128,19 +146,19 @@ class Matcher:
 
     def _scores(
         self, faces: Embedded, opinions: np.ndarray | None, people: np.ndarray | slice, templates: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The scores that count, those of the eigenfaces, and those of the network."""
-        own = beyond(faces.vector @ templates.T, faces.unusualness[..., None] * self.unusualness[people])
+    ) -> Scores:
+        cosines = faces.vector @ templates.T
+        own = beyond(cosines, faces.unusualness[..., None] * self.unusualness[people])
         if opinions is None or self.network is None:
-            return own, own, None
+            return Scores(own, own, None, cosines)
         second, share = self.network.scores(opinions, people), self.network.calibration.eigenface_share
-        return share * own + (1 - share) * second, own, second
+        return Scores(share * own + (1 - share) * second, own, second, share * cosines + (1 - share) * second)
 
     def _shortlist(self, face: Embedded, opinion: np.ndarray | None) -> np.ndarray:
         if opinion is not None and self.network:
             return self.network.shortlist(opinion, SHORTLIST)
         estimates = estimated_cosines(self._sketches, sketch(face.vector), len(face.vector))
-        return np.argpartition(beyond(estimates, face.unusualness * self.unusualness), -SHORTLIST)[-SHORTLIST:]
+        return np.argpartition(estimates, -SHORTLIST)[-SHORTLIST:]
 
     @cached_property
     def _places(self) -> dict[str, int]:
