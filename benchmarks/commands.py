@@ -16,6 +16,7 @@ STEPS = {
     "`enroll --tree`": "enroll model.h5 --tree tree",
     "`enroll` from a clip": "enroll model.h5 signer clip.mp4",
     "`identify` a folder": "identify model.h5 tree",
+    "`verify`": "verify first.jpg second.jpg",
     "`watch`": "watch model.h5 clip.mp4",
     "`watch --output`": "watch model.h5 clip.mp4 --output labelled.mp4",
     "`watch --record`": "watch model.h5 clip.mp4 --record run.h5",
@@ -49,6 +50,8 @@ def costs(folder: Path, video: Path, scale: int) -> list[str]:
         (folder / "tree" / name).mkdir(parents=True)
         for photo in photos:
             shutil.copyfile(photo, folder / "tree" / name / photo.name)
+    for name, photo in zip(("first.jpg", "second.jpg"), several[0][1], strict=False):
+        shutil.copyfile(photo, folder / name)
     ffmpeg("-i", video, "-frames:v", FRAMES * scale, "-preset", "veryfast", folder / "clip.mp4")
     return [cost(arguments.replace("LAST", str(FRAMES * scale - 1)), folder) for arguments in STEPS.values()]
 

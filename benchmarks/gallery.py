@@ -59,7 +59,8 @@ def row(folder: Path, video: Path, start: Model, people: list[Person]) -> list[s
 def report() -> str:
     with tempfile.TemporaryDirectory() as name:
         folder, people = Path(name), crowd(9998)
-        video, start = joined_clips(folder / "signers.mp4", 4), Recognizer.load(signers_model(folder / "two.h5")).model
+        video = joined_clips(folder / "signers.mp4", 4)
+        start = Recognizer.load(signers_model(folder / "two.h5", network="none")).model
         rows = [row(folder, video, start, people[:size]) for size in (8, 998, 9998)]
     header = [
         "People",
@@ -72,7 +73,8 @@ def report() -> str:
         "File",
     ]
     return (
-        f"## Large galleries\n\nTwo signers, and LFW photos as people of {SAMPLES} samples each. `watch` is the whole "
+        f"## Large galleries\n\nTwo signers, and LFW photos as people of {SAMPLES} samples each, on eigenfaces alone. "
+        "A network adds one run for each sample, once. `watch` is the whole "
         f"command on the joined signers' clips.\n\n{table(header, rows)}"
     )
 

@@ -26,7 +26,7 @@ SECTIONS = {
 def write(sections: dict[str, str]) -> None:
     PAGE.write_text(
         "# Performance\n\n`python -m benchmarks.performance` writes this page in about half an hour, with each peer "
-        f"in the same run as streamfaces. Compare ratios rather than times.\n\nMachine: {machine()}.\n\n"
+        "in the same run as streamfaces. Each section names its machine, so compare ratios rather than times.\n\n"
         + "".join(f"<!-- {name} -->\n{sections[name].strip()}\n\n" for name in SECTIONS if name in sections).rstrip()
         + "\n"
     )
@@ -37,4 +37,4 @@ if __name__ == "__main__":
         # A process each, so that no section inherits another's threads or memory.
         text = subprocess.check_output([sys.executable, "-m", f"benchmarks.{name}", *SECTIONS[name]], text=True)
         parts = re.split(r"<!-- (\w+) -->\n", PAGE.read_text() if PAGE.exists() else "")
-        write(dict(zip(parts[1::2], parts[2::2], strict=True)) | {name: text})
+        write(dict(zip(parts[1::2], parts[2::2], strict=True)) | {name: f"{text}\nMachine: {machine()}."})

@@ -21,10 +21,7 @@ from streamfaces.faces.weights import SFACE, YUNET
 COMMAND = [sys.executable, "-m", "streamfaces"]
 PEER_FRAMES = 1300  # its pace is steady, and its start is not counted
 PEER_CROPS = 20
-
-
-def network() -> dict[str, str]:
-    return {"features": str(data_folder() / "weights" / "MobileFaceNet_foamliu.onnx"), "scaling": "imagenet"}
+ROUNDS = 3
 
 
 def joined_clips(path: Path, repeats: int, *filters: str) -> Path:
@@ -147,10 +144,11 @@ def report() -> str:
             ("`corridor.mp4`, mostly empty", default, sface, scenes / "corridor.mp4", 1400),
             ("`classroom.gif`, four tiny faces", default, sface, scenes / "classroom.gif", 45),
         ]
-        rows, peers = [], {}
+        rows = []
         for label, model, peer, video, limit in cases:
-            peer_rate, peer_found = peers[peer, video] = peers.get((peer, video)) or peer.at_its_best(video, limit)
-            rate, found = ours(model, video)
+            turns = ROUNDS if model in (default, alone) and video == clips else 1
+            runs = [(peer.at_its_best(video, limit), ours(model, video)) for _ in range(turns)]
+            (peer_rate, peer_found), (rate, found) = map(max, zip(*runs, strict=True))
             both = np.array(found[: len(peer_found)])[peer_found]
             share = f"{100 * both.mean():.1f}% of {len(both):,}" if len(both) else "it finds none"
             theirs = f"{peer_rate:.0f}, with {'SFace' if peer is sface else 'LBPH'}"
@@ -161,7 +159,8 @@ def report() -> str:
         "The whole `watch --jsonl` command with learning on and two people enrolled, from the start of Python to the "
         "saved model. Among the signers a new face comes every 66 frames. The peer is a bare loop of OpenCV's YuNet "
         "and its SFace or LBPH (20 crops a person) on every frame, with its best number of threads and YuNet's "
-        "default confidence; its start is not counted. On a clip as short as the classroom's, our time is nearly all "
+        "default confidence; its start is not counted. In the first two rows, each side has the best of three turns. "
+        "On a clip as short as the classroom's, our time is nearly all "
         f"start-up.\n\n{table(header, rows)}"
     )
 

@@ -40,6 +40,27 @@ def test_strangers_under_the_same_odd_condition_stay_unknown(london, condition):
         assert right >= least_right
 
 
+@pytest.mark.parametrize(
+    "camera", [conditions.unchanged, conditions.overexposed, conditions.murky], ids=lambda camera: camera.__name__
+)
+def test_several_clips_from_one_camera_lend_no_name_to_its_strangers(camera):
+    trial = Trial.of(new_model(), conditions.under(camera, protocols.signer_frames(slice(-1), every=8)))
+    for judged, least_right in ((trial, 70), (trial.eigenfaces_alone(), 30)):
+        right, strangers_named = judged.at_defaults()
+        assert strangers_named <= 1
+        assert right >= least_right
+
+
+def test_a_look_alike_stays_unknown_for_a_whole_visit_at_an_overexposed_camera(data):
+    def overexposed(clip):
+        return [conditions.overexposed(image, None, None) for image in signer(data, clip)]
+
+    recognizer = Recognizer.create()
+    recognizer.enroll("A", overexposed("again"))
+    assert not any("A" in names(result) for result in recognizer.watch(overexposed("night")))
+    assert all("A" in names(result) for result in recognizer.watch(overexposed("yes")))
+
+
 @either_way
 def test_odd_samples_spoil_neither_their_person_nor_anybody_elses_threshold(london, network):
     recognizer = Recognizer.create(network=network)

@@ -66,6 +66,19 @@ def test_a_face_that_leaves_leaves_no_box(data, model):
     assert [len(result.faces) for result in results] == [1] * 8 + [0] * 3
 
 
+def test_a_face_that_was_gone_for_a_moment_gets_its_track_back(data, model):
+    there = [stage((head(data, "001"), 400, 150))]
+    results = watch(model, there * 8 + [stage()] * 8 + there * 10)
+    assert [(face.track, face.name) for face in results[-1].faces] == [(1, "001")]
+
+
+def test_the_box_of_a_face_that_only_shifts_goes_with_it(data, model):
+    results = watch(model, [stage((head(data, "001"), 200 + 4 * step, 150)) for step in range(20)])
+    offsets = [result.faces[0].box[0] - 4 * result.frame for result in results]
+    assert max(offsets) - min(offsets) <= 6
+    assert all(names(result) == ["001"] for result in results)
+
+
 SPOILERS = {
     "too small": lambda frame: cv2.resize(frame, None, fx=0.3, fy=0.3, interpolation=cv2.INTER_AREA),
     "blurred": lambda frame: cv2.GaussianBlur(frame, (0, 0), 3.5),
