@@ -122,14 +122,10 @@ class _Search:
         """
         displaced = []
         for track in list(self.missing):
-            last = track.seen.detection
-            if (
-                track.votes
-                and track.frames_missed < PATIENCE
-                and (
-                    held := self._pair_if_alike(track, after_large_move(self._image, last), self._observer.same_person)
-                )
-            ):
+            last, held = track.seen.detection, None
+            if track.votes and track.frames_missed < PATIENCE:
+                held = self._pair_if_alike(track, after_large_move(self._image, last), self._observer.same_person)
+            if held:
                 self.unclaimed = [seen for seen in self.unclaimed if is_new(seen.detection, [held.detection])]
             elif not is_new(last, [seen.detection for seen in self.unclaimed]):
                 displaced.append(track)
