@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from benchmarks import conditions, protocols
 from benchmarks.common import table
-from benchmarks.photo_trials import GALLERY_SIZES, Trial
+from benchmarks.photo_trials import GALLERY_SIZES, SFACE_ALONE, Trial
 from benchmarks.protocols import Photo
 from benchmarks.starter import held_out_model
 from streamfaces.model.creation import new_model
@@ -182,8 +182,8 @@ def main() -> None:
     seen, unseen = all_pairs()
     eigen_fields = ("room_mean", "least_agreement", "fall_with_samples", "most_agreement", "per_unusualness")
     eigen, _ = fitted(seen, (STARTER, None), 0, eigen_fields)
-    _, second = fitted(seen, (eigen, SFACE), 1, ("mean", "same_setting"))
-    print(f"STARTER = {eigen}\nSFACE = {second}")
+    second, alone = (fitted(seen, (eigen, start), 1, ("mean", "same_setting"))[1] for start in (SFACE, SFACE_ALONE))
+    print(f"STARTER = {eigen}\nSFACE = {second}\nSFACE_ALONE = {alone}")
     for title, trials in (("Fitted to", seen), ("Held out", unseen)):
         print(f"\n{table([title, 'Eigenfaces alone', 'With SFace'], rows(trials, eigen, second))}")
 

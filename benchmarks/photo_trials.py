@@ -11,11 +11,14 @@ from benchmarks.protocols import Photo
 from streamfaces import Recognizer
 from streamfaces.faces.extractor import NoUsableFace, subject_among
 from streamfaces.model.gallery import Gallery
+from streamfaces.model.matching.calibration import NetworkCalibration
 from streamfaces.model.matching.matcher import Matcher
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.model.model import Model
 
 GALLERY_SIZES = (1, 2, 4, 10)
+# `benchmarks.calibration` fits this as it does the product's numbers, so that the two compare fairly.
+SFACE_ALONE = NetworkCalibration(mean=0.219, deviation=0.06, same_setting=0.511, eigenface_share=0)
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,7 @@ class Trial:
         matcher = self._with_gallery(names).matcher
         if self.uses_eigenfaces or not matcher.network:
             return matcher
-        calibration = replace(matcher.network.calibration, eigenface_share=0)
-        return replace(matcher, network=replace(matcher.network, calibration=calibration))
+        return replace(matcher, network=replace(matcher.network, calibration=SFACE_ALONE))
 
     def _outcomes(self, size: int, with_strangers: bool = True) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each gallery, rows of (score, named) for its probes and its strangers. A miss scores -inf."""

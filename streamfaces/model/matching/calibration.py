@@ -45,7 +45,7 @@ STARTER = EigenCalibration(
     most_agreement=0.768,
     per_unusualness=0.163,
 )
-SFACE = NetworkCalibration(mean=0.261, deviation=0.06, same_setting=0.328)
+SFACE = NetworkCalibration(mean=0.216, deviation=0.06, same_setting=0.448, eigenface_share=0.08)
 
 # Other features, methods and networks cannot all be measured beforehand, so these two leave a wide margin.
 ANY_METRIC = EigenCalibration(0.15, 0.09, 0.7, 0.9, 0.62, knows_the_unusual=False)

@@ -20,7 +20,8 @@ LEAST_WRONG_NAMES, MOST_WRONG_NAMES = 1e-9, 0.5
 # What two people share weighs more in an embedding of few dimensions, so a room's mean grows with the metric's noise.
 ROOM_MEAN_PER_NOISE = 1.9
 CORRELATION = 0.3  # between the two opinions of a stranger
-CLIP_MARGIN, CLIP_SAMPLES = 0.07, 16
+CLIP_MARGIN = 0.07
+CLIP_SAMPLES = (8, 16)  # from which samples may come from a clip, and surely do
 
 # From this many enrolled people, and up to that many, their likeness to each other is measured.
 FEWEST_COMPARED = 4
@@ -92,7 +93,7 @@ def clip_margins(agreements: np.ndarray, counts: np.ndarray) -> np.ndarray:
     The camera that took those will watch a look-alike for many frames, and the network scores its own people far
     higher. Eigenfaces alone have no such room to spare.
     """
-    return CLIP_MARGIN * np.maximum(agreements, 0) * np.minimum(counts / CLIP_SAMPLES, 1) ** 2
+    return CLIP_MARGIN * np.maximum(agreements, 0) * np.interp(counts, CLIP_SAMPLES, (0, 1))
 
 
 def deviations_for(wrong_names: float, people: int) -> float:
