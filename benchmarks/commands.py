@@ -14,7 +14,7 @@ from benchmarks.watch import COMMAND, ffmpeg, joined_clips
 PEOPLE, FRAMES = 15, 300
 STEPS = {
     "`enroll --tree`": "enroll model.h5 --tree tree",
-    "`enroll` from a clip": "enroll model.h5 signer clip.mp4",
+    "`enroll` from a clip": "enroll model.h5 signer clip.mp4 --pick 1",
     "`identify` a folder": "identify model.h5 tree",
     "`verify`": "verify first.jpg second.jpg",
     "`watch`": "watch model.h5 clip.mp4",
