@@ -100,6 +100,9 @@ follow_links_option = click.option(
     "--follow-links", is_flag=True, help="Let an HDF5 file refer to files outside its own folder."
 )
 jsonl_option = click.option("--jsonl", type=FILE, help="Write a JSON line per frame here; - is standard output.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Let an output replace a file that is no earlier output of its kind."
+)
 wrong_names_option = click.option(
     "--wrong-names",
     type=Percentage(),

@@ -1,97 +1,102 @@
 """A labelled video, encoded beside the frame loop."""
 
-import os
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
-import cv2
+import av
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from streamfaces.errors import StorageError
 from streamfaces.live.drawing import labelled
 from streamfaces.live.results import Result
-from streamfaces.sources.opencv import configure_opencv
 from streamfaces.system.atomic import replacing
-
-CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}
-QUEUED_FRAMES = 16
+from streamfaces.system.outputs import VIDEO_NOTE
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """OpenCV prints straight to standard error that WebM has no codec tags, and then writes the video."""
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nothing:  # noqa: PTH123
-            os.dup2(nothing.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+@dataclass(frozen=True)
+class Codec:
+    name: str
+    pixels: str
+    options: dict[str, str]
+
+
+# Each is set to keep up with labelling on one thread.
+H264 = Codec("libx264", "yuv420p", {"preset": "ultrafast", "crf": "23"})
+MJPEG = Codec("mjpeg", "yuvj420p", {"qmin": "4", "qmax": "4"})
+VP8 = Codec("libvpx", "yuv420p", {"deadline": "realtime", "cpu-used": "8", "crf": "10", "b": "8M"})
+CODECS = {".mp4": H264, ".mov": H264, ".mkv": H264, ".avi": MJPEG, ".webm": VP8}
+QUEUED_FRAMES = 4
 
 
 class _Encoder:
-    def __init__(self, path: Path, draft: Path, fps: float, live: bool) -> None:
-        self.path, self.draft, self.fps, self.live = path, draft, fps, live
-        self.writer: cv2.VideoWriter | None = None
-        self.written = 0
-        self._open = ExitStack()
-        self._size, self._last_slot = (0, 0), -1
+    """Every frame is scaled to the size of the first. A failed write raises OSError."""
 
-    def open(self, first: Result) -> None:
-        """On the caller's thread, so that none of its messages is lost while standard error is shut."""
-        height, width = first.image.shape[:2]
-        self._size = (width + width % 2, height + height % 2)  # the codecs want even sides
-        self._last_slot = round(first.time * self.fps) - 1
-        codec = cv2.VideoWriter.fourcc(*CODECS[self.path.suffix.lower()])
-        configure_opencv()
-        with _quiet() if self.path.suffix.lower() == ".webm" else nullcontext():
-            self.writer = cv2.VideoWriter(self._name(), cv2.CAP_FFMPEG, codec, self.fps, self._size)
-        self._open.callback(self.writer.release)
-        if not self.writer.isOpened():
-            raise StorageError(f"{self.path} cannot hold frames of {self._size}. Try a name that ends in .avi.")
+    def __init__(self, path: Path, draft: Path, fps: float, live: bool) -> None:
+        self.path, self.fps, self.live = path, fps, live
+        self._file = av.open(draft, "w")
+        self._file.metadata["comment"] = VIDEO_NOTE
+        self._converter = VideoReformatter()
+        self._stream: av.VideoStream | None = None
+        self._position = self._last_slot = -1  # in frames: of the video, and of the source's time
+
+    @property
+    def is_empty(self) -> bool:
+        return self._position < 0
 
     def write(self, result: Result) -> None:
-        assert self.writer
-        image, slot = labelled(result), round(result.time * self.fps)
-        if image.shape[1::-1] != self._size:  # the writer would drop it silently
-            image = cv2.resize(image, self._size)
-        # A live source drops frames, and the video must still run at the speed of life.
-        for _ in range(min(slot - self._last_slot, int(self.fps)) if self.live else 1):
-            self.writer.write(image)
-            self.written += 1
-        self._last_slot = max(slot, self._last_slot)
+        slot = round(result.time * self.fps)
+        # A live source drops frames, and the video must still run at the speed of life. A pause shows for a second.
+        step = min(slot - self._last_slot, round(self.fps) or 1) if self.live and not self.is_empty else 1
+        if step < 1:
+            return
+        frame = av.VideoFrame.from_ndarray(labelled(result), "bgr24")
+        stream = self._stream = self._stream or self._start(frame.width, frame.height)
+        context = stream.codec_context
+        frame = self._converter.reformat(
+            frame, context.width, context.height, context.pix_fmt, dst_colorspace=Colorspace.ITU601, threads=1
+        )
+        frame.pts = self._position + step
+        self._file.mux(stream.encode(frame))
+        self._position, self._last_slot = frame.pts, slot
 
-    def _name(self) -> str:
-        """OpenCV hands a name on as UTF-8, and crashes on one that is not. Such a file is reached through a link."""
+    def _start(self, width: int, height: int) -> av.VideoStream:
+        codec, rate = CODECS[self.path.suffix.lower()], Fraction(self.fps).limit_denominator(1001) or 1
+        stream = cast(av.VideoStream, self._file.add_stream(codec.name, rate, dict(codec.options)))
+        context = stream.codec_context
+        context.width, context.height = width + width % 2, height + height % 2  # the codecs want even sides
+        context.pix_fmt, context.colorspace, context.thread_count = codec.pixels, Colorspace.ITU601, 1
         try:
-            return os.fsencode(self.draft).decode()
-        except UnicodeDecodeError:
-            link = Path(self._open.enter_context(tempfile.TemporaryDirectory()), f"video{self.path.suffix}")
-            link.symlink_to(self.draft)
-            return str(link)
-
-    def close(self) -> None:
-        """Windows neither renames nor deletes a file that is open."""
-        self._open.close()
+            context.open()
+        except av.FFmpegError:
+            raise StorageError(
+                f"{self.path} cannot hold frames of {width}x{height}. Try a name that ends in .avi."
+            ) from None
+        return stream
 
     def finish(self) -> None:
-        if self.writer is None:
+        if self._stream is None:
             raise StorageError(f"{self.path} was not written, because the source gave no frame.")
-        self.close()
-        if not self.draft.stat().st_size:
-            raise StorageError(f"{self.path} was not written. Check the free space, or try a path of plain letters.")
-        # The writer reports no failure, so a full disk is found by trying.
-        with tempfile.TemporaryFile(dir=self.draft.parent, buffering=0) as probe:
-            probe.write(bytes(1 << 16))
+        self._file.mux(self._stream.encode(None))
+        self._file.close()
+
+    def close(self) -> None:
+        """Windows does not delete a file that is open."""
+        with suppress(av.FFmpegError):  # the failure that led here is the one to report
+            self._file.close()
 
 
 @contextmanager
 def labelled_video(path: Path, fps: float, live: bool) -> Iterator[Callable[[Result], None]]:
-    """Gives the function that adds a frame. If the block fails midway, the frames so far are kept."""
+    """Gives the function that adds a frame.
+
+    If the block fails midway, the frames so far are kept. If writing fails, an older file at `path` is.
+    """
     if path.suffix.lower() not in CODECS:
         raise StorageError(f"{path}: the name of a video must end in one of {', '.join(CODECS)}.")
     queued: deque[Future[None]] = deque()
@@ -100,11 +105,10 @@ def labelled_video(path: Path, fps: float, live: bool) -> Iterator[Callable[[Res
         with ThreadPoolExecutor(1, "video") as worker:
 
             def add(result: Result) -> None:
-                if encoder.writer is None:
-                    encoder.open(result)
                 queued.append(worker.submit(encoder.write, result))
                 if len(queued) > QUEUED_FRAMES:
-                    queued.popleft().result()
+                    queued[0].result()  # a write that failed stays queued, and stops the video below
+                    queued.popleft()
 
             try:
                 yield add
@@ -112,7 +116,7 @@ def labelled_video(path: Path, fps: float, live: bool) -> Iterator[Callable[[Res
                 failure = error
         for frame in queued:
             frame.result()
-        if failure and not encoder.written:
+        if failure and encoder.is_empty:
             raise failure
         encoder.finish()
     if failure:

@@ -19,7 +19,8 @@ def plain(axes: Any, across: str, up: str = "") -> None:
     axes.set(xlabel=across, ylabel=up)
 
 
-def encoded(figure: Any, kind: str = "png") -> bytes:
+def encoded(figure: Any, kind: str = "png", made_by: str = "streamfaces") -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format=kind)
+    notes = {"pil_kwargs": {"comment": made_by}} if kind in ("jpg", "jpeg") else {"metadata": {"Creator": made_by}}
+    figure.savefig(content, format=kind, **notes)
     return content.getvalue()

@@ -1,6 +1,5 @@
 """Streaming the coefficients of an input's faces to an HDF5 file."""
 
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from streamfaces.errors import SourceError, StorageError
+from streamfaces.errors import SourceError
 from streamfaces.fitting.budget import DEFAULT_MEMORY, Budget
 from streamfaces.fitting.inputs import DatasetInput, Input, Partition, PicturesInput, open_inputs, prepared
 from streamfaces.fitting.rows import Counts
@@ -16,7 +15,7 @@ from streamfaces.model.model import Model
 from streamfaces.system.atomic import remove_drafts, replacing
 from streamfaces.system.files import printable
 from streamfaces.system.hdf5 import COEFFICIENTS_FORMAT
-from streamfaces.system.outputs import check_outputs
+from streamfaces.system.outputs import COEFFICIENTS, check_outputs
 from streamfaces.system.pool import on_threads
 from streamfaces.system.process_settings import single_threaded
 from streamfaces.system.progress import Stage, silent_stage
@@ -44,7 +43,8 @@ def transform(
     columns = np.ascontiguousarray((basis.unmixing @ axes if ica else axes).T, np.float32)
     with single_threaded():
         (opened,) = open_inputs([source], follow_links, memory)
-        _check_free(output, opened.reader.files if isinstance(opened, DatasetInput) else [source], overwrite)
+        inputs = opened.reader.files if isinstance(opened, DatasetInput) else [source]
+        check_outputs(inputs, (output, COEFFICIENTS), overwrite=overwrite)
         (opened,) = prepared([opened], model.settings, cropped)
         budget, counts = Budget.of(memory, model.settings), Counts()
         tasks = (partial(_project, partition, basis.space.mean, columns) for partition in opened.partitions(0, budget))
@@ -62,14 +62,8 @@ def transform(
             if not counts.faces:
                 raise SourceError(f"{opened.name}: no usable face. If each picture is a cut-out face, pass --cropped.")
             file.finish()
-            _check_free(output, [], overwrite)  # it may have appeared meanwhile
+            check_outputs([], (output, COEFFICIENTS), overwrite=overwrite)  # it may have appeared meanwhile
     return counts
-
-
-def _check_free(output: Path, inputs: Iterable[str | Path], overwrite: bool) -> None:
-    check_outputs(inputs, files=[output], overwrite=True)
-    if output.exists() and not overwrite:
-        raise StorageError(f"{output} exists. Choose another name, or pass --overwrite.")
 
 
 def _project(partition: Partition, mean: np.ndarray, columns: np.ndarray) -> tuple[Counts, Columns]:

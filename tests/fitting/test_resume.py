@@ -1,4 +1,3 @@
-import resource
 from functools import partial
 
 import cv2
@@ -9,7 +8,7 @@ import pytest
 from streamfaces.errors import SourceError, StorageError
 from streamfaces.model.storage.file import checkpoint_of, load_model
 from streamfaces.recognizer import Recognizer
-from tests.support.cli import run
+from tests.support.cli import file_size_limit, run
 from tests.support.fitting import (
     SMALL_ARGUMENTS,
     assert_same_basis,
@@ -100,7 +99,7 @@ def test_a_full_disk_loses_nothing(model, tmp_path, faces):
     source = write_dataset(tmp_path / "b.h5", faces[100:1200])
     interrupted(1, model, source)
     saved = model.read_bytes(), checkpoint_of(model).read_bytes()
-    small = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    small = file_size_limit(100_000)
     assert "cannot be written" in run("fit", model, source, "--resume", status=1, preexec_fn=small).stderr
     assert (model.read_bytes(), checkpoint_of(model).read_bytes()) == saved
     assert fitted(model, source, resume=True).basis.faces_seen == 1200

@@ -1,5 +1,3 @@
-import resource
-from functools import partial
 
 import cv2
 import h5py
@@ -10,7 +8,7 @@ from streamfaces.errors import ArgumentError, SourceError, StorageError
 from streamfaces.fitting.transform import transform
 from streamfaces.model.storage.file import load_model
 from streamfaces.recognizer import Recognizer
-from tests.support.cli import run
+from tests.support.cli import file_size_limit, run
 from tests.support.fitting import LITTLE_MEMORY, SMALL, fitted, write_dataset
 
 
@@ -80,7 +78,7 @@ def test_nothing_is_overwritten_unasked_and_never_an_input(made, tmp_path):
 
 
 def test_a_failure_leaves_no_output(made, tmp_path, faces):
-    small = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (50_000, 50_000))
+    small = file_size_limit(50_000)
     done = run("transform", *made, tmp_path / "out.h5", status=1, preexec_fn=small)
     assert done.stderr.count("\n") == 2 and "cannot be written" in done.stderr
     source = write_dataset(tmp_path / "faces.h5", faces[:1100], chunks=(64, 64, 64), fletcher32=True)

@@ -1,6 +1,5 @@
 import os
 import re
-import resource
 import stat
 from copy import replace
 from pathlib import Path
@@ -120,10 +119,7 @@ def test_save_replaces_only_a_model_and_keeps_a_link(path, tmp_path):
 
 def test_a_full_disk_loses_nothing(path, tmp_path):
     before, photo = path.read_bytes(), portrait_file(tmp_path, "hopper")
-    limit = (len(before) // 2,) * 2
-    done = cli.run(
-        "enroll", path, "Grace", photo, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
-    )
+    done = cli.run("enroll", path, "Grace", photo, status=1, preexec_fn=cli.file_size_limit(len(before) // 2))
     assert "model.h5 cannot be written" in done.stderr
     assert path.read_bytes() == before
     assert not list(tmp_path.glob("*draft*"))

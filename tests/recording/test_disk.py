@@ -1,7 +1,6 @@
 import json
 import os
 import random
-import resource
 import shutil
 import time
 import zlib
@@ -17,7 +16,7 @@ from streamfaces.recording.reader import Recording, describe_recording
 from streamfaces.recording.recorder import Recorder
 from streamfaces.recording.replay import Replay
 from streamfaces.sources.arrays import ArraySource
-from tests.support.cli import info, json_lines, run, start
+from tests.support.cli import file_size_limit, info, json_lines, run, start
 from tests.support.media import write_video
 from tests.support.servers import MjpegServer, wait_until
 from tests.support.trials import kills
@@ -75,8 +74,7 @@ def test_at_the_floor_recording_stops_and_watching_goes_on(recognizer, pictures,
 @pytest.mark.parametrize("room", [500, 250_000])
 def test_a_disk_that_refuses_gives_one_message_and_keeps_what_was_written(tmp_path, pictures, room):
     with MjpegServer(pictures, fps=15) as server:
-        limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))}
-        done = run("record", server.url, tmp_path / "a.h5", status=1, **limit)
+        done = run("record", server.url, tmp_path / "a.h5", status=1, preexec_fn=file_size_limit(room))
     assert "has stopped: File too large" in done.stderr.splitlines()[-1] and len(done.stderr.splitlines()) <= 2
     for path in tmp_path.iterdir():
         assert len(list(open_source(path))) == describe_recording(path)["frames"] > 0

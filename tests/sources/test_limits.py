@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 
 import cv2
 import h5py
@@ -16,6 +15,8 @@ from tests.support import cli
 from tests.support.faces import demo_recognizer, head, portrait_file
 from tests.support.page import ask
 from tests.support.servers import MjpegServer
+
+resource = pytest.importorskip("resource", reason="Windows has no limits on a process")
 
 MEMORY = 512 * 2**20
 CPU_SECONDS = 15

@@ -3,6 +3,9 @@
 import json
 import subprocess
 import sys
+from functools import partial
+
+import pytest
 
 COMMAND = [sys.executable, "-m", "streamfaces"]
 
@@ -25,3 +28,9 @@ def json_lines(text):
 
 def info(path):
     return json.loads(run("info", path, "--json").stdout)
+
+
+def file_size_limit(size):
+    """A `preexec_fn` under which no file grows past so many bytes. Skips the test on Windows."""
+    resource = pytest.importorskip("resource")
+    return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamfaces.cli.console import echo, eprint, progress
-from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument
+from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument, overwrite_option
 from streamfaces.errors import StreamfacesError
 from streamfaces.model.matching.method_names import METHOD_TITLES
 from streamfaces.system.extras import require
-from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
+from streamfaces.system.outputs import EVALUATION_HTML, EVALUATION_JSON, PLOT, PLOT_NOTE, STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
     from streamfaces.evaluation.faces import LabelledFaces
@@ -50,6 +50,7 @@ def _list_option(*names: str, choices: tuple[str, ...] = (), text: str) -> Any:
 @click.option("--html", "html_path", type=FILE, help="The report; evaluation.html by default.")
 @click.option("--scaling", help="The input that PATH.onnx wants, as for `enroll`.")
 @click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had.")
+@overwrite_option
 @cropped_option
 @follow_links_option
 def evaluate(
@@ -65,6 +66,7 @@ def evaluate(
     seed: int,
     json_path: Path | None,
     html_path: Path | None,
+    overwrite: bool,
     follow_links: bool,
     **reading: Any,
 ) -> None:
@@ -88,7 +90,8 @@ def evaluate(
     stems = (f"evaluation{f'-{number}' * (number > 1)}" for number in count(1))
     stem = next(stem for stem in stems if not any(Path(f"{stem}.{kind}").exists() for kind in ("json", "html")))
     json_path, html_path = json_path or Path(f"{stem}.json"), html_path or Path(f"{stem}.html")
-    check_outputs([*labelled.files, *features], files=[json_path, html_path])
+    outputs = (json_path, EVALUATION_JSON), (html_path, EVALUATION_HTML)
+    check_outputs([*labelled.files, *features], *outputs, overwrite=overwrite)
     extras = "sklearn,plot" if "svm" in (classifiers or CLASSIFIER_NAMES) else "plot"  # one command installs all
     require("matplotlib.figure", extras)
     if "sklearn" in extras:
@@ -124,7 +127,8 @@ def evaluate(
 @click.command()
 @model_argument
 @click.argument("out", metavar="OUT.png", type=FILE)
-def plot(model: Path, out: Path) -> None:
+@overwrite_option
+def plot(model: Path, out: Path, overwrite: bool) -> None:
     """Draw what MODEL has learned.
 
     Shows the mean face, eigenfaces, independent components, the variance spectrum, reconstructions of enrolled
@@ -136,11 +140,11 @@ def plot(model: Path, out: Path) -> None:
     from streamfaces.evaluation.plot_model import plot_model
     from streamfaces.model.storage.file import load_model
 
-    check_outputs([model], files=[out])
+    check_outputs([model], (out, PLOT), overwrite=overwrite)
     loaded = load_model(model)
     if not loaded.basis.space.rank:
         raise StreamfacesError(f"{model} has no basis to draw yet. Teach it one with `streamfaces fit`.")
-    _write(out, encoded(plot_model(loaded), kind))
+    _write(out, encoded(plot_model(loaded), kind, PLOT_NOTE))
     eprint(f"Wrote {out}.")
 
 

@@ -18,7 +18,7 @@ from streamfaces.cli.options import (
 )
 from streamfaces.cli.outputs import warn_if_unready
 from streamfaces.errors import StorageError
-from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
+from streamfaces.system.outputs import COEFFICIENTS, STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
     from streamfaces.fitting.rows import Counts
@@ -110,7 +110,7 @@ def transform(model: Path, source: str, output: Path, **options: Any) -> None:
 
     if output == STANDARD_OUTPUT:
         raise click.UsageError("HDF5 cannot be written to standard output. Name a file.")
-    check_outputs([model, source], files=[output], overwrite=True)
+    check_outputs([model, source], (output, COEFFICIENTS), overwrite=options["overwrite"])
     loaded = load_model(model)
     if not loaded.basis.space.rank:
         raise StorageError(f"{model} has no basis yet. Run `streamfaces fit` first.")

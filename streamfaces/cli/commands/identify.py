@@ -10,11 +10,12 @@ from streamfaces.cli.options import (
     follow_links_option,
     jsonl_option,
     model_argument,
+    overwrite_option,
     wrong_names_option,
 )
 from streamfaces.cli.outputs import line_writer, warn_if_unready
 from streamfaces.errors import SourceError
-from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
+from streamfaces.system.outputs import RESULT_LINES, STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
     from streamfaces.live.results import Face
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 @model_argument
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @jsonl_option
+@overwrite_option
 @cropped_option
 @follow_links_option
 @wrong_names_option
@@ -31,6 +33,7 @@ def identify(
     model: Path,
     sources: tuple[str, ...],
     jsonl: Path | None,
+    overwrite: bool,
     cropped: bool | None,
     follow_links: bool,
     wrong_names: float,
@@ -41,7 +44,7 @@ def identify(
     from streamfaces.opener import open_source
     from streamfaces.recognizer import Recognizer
 
-    check_outputs([model, *sources], lines=[jsonl])
+    check_outputs([model, *sources], (jsonl, RESULT_LINES), overwrite=overwrite)
     recognizer = Recognizer.load(model)
     mention_weights(recognizer.model.settings, model, ask_hub=False)
     warn_if_unready(recognizer.model)

@@ -10,12 +10,19 @@ import click
 from click.core import ParameterSource
 
 from streamfaces.cli.console import counted, echo, eprint, progress, stopping_on_signal
-from streamfaces.cli.options import FILE, follow_links_option, jsonl_option
+from streamfaces.cli.options import FILE, follow_links_option, jsonl_option, overwrite_option
 from streamfaces.cli.outputs import line_writer
 from streamfaces.cli.recording_options import Duration, recorder_from, recording_options
 from streamfaces.cli.view import replay_in_page, view_option
 from streamfaces.errors import StreamfacesError
-from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
+from streamfaces.system.outputs import (
+    EXPLANATION,
+    EXPLANATION_NOTE,
+    RESULT_LINES,
+    STANDARD_OUTPUT,
+    VIDEO,
+    check_outputs,
+)
 
 if TYPE_CHECKING:
     from streamfaces.recording.reader import Recording
@@ -75,6 +82,7 @@ def _face_spotter() -> Callable[[Frame], bool]:
 @click.option("--recorded", is_flag=True, help="Give the recorded results as JSON lines, without a rerun.")
 @jsonl_option
 @click.option("--output", type=FILE, metavar="VIDEO", help="Write the labelled video here.")
+@overwrite_option
 @view_option
 def replay(
     path: Path,
@@ -86,6 +94,7 @@ def replay(
     recorded: bool,
     jsonl: Path | None,
     output: Path | None,
+    overwrite: bool,
     view: bool,
 ) -> None:
     """Run a recording through the engine again. No model is changed.
@@ -102,7 +111,7 @@ def replay(
         raise click.UsageError("--verify reruns the recorded model, without the page. Leave out --model and --view.")
     if recorded and (model or verify or speed or output or view):
         raise click.UsageError("--recorded reruns nothing, and goes with --from, --to and --jsonl only.")
-    check_outputs([path, model], files=[output], lines=[jsonl])
+    check_outputs([path, model], (output, VIDEO), (jsonl, RESULT_LINES), overwrite=overwrite)
     with Recording(path) as recording:
         _check_content(recording, model, needs_results=verify or recorded)
         positions = positions_between(recording, start, end) if start or end or view else range(len(recording))
@@ -179,12 +188,19 @@ def _play(
 @click.option("--track", type=int, help="Only the face with this track number.")
 @other_model_option
 @click.option("--output", "-o", type=FILE, help="The picture to write; NAME-frame-N.png by default.")
+@overwrite_option
 def explain(
-    path: Path, frame: int | None, at: str | None, track: int | None, model: Path | None, output: Path | None
+    path: Path,
+    frame: int | None,
+    at: str | None,
+    track: int | None,
+    model: Path | None,
+    output: Path | None,
+    overwrite: bool,
 ) -> None:
     """Draw why each face in one frame of a recording got its name, or none."""
-    import cv2
     import numpy as np
+    from PIL import ExifTags, Image
 
     from streamfaces.cli.times import position_at, position_of
     from streamfaces.recording.differences import difference
@@ -201,7 +217,7 @@ def explain(
         _check_content(recording, model, needs_results=False)
         position = position_of(recording, frame or 0) if at is None else position_at(recording, at)
         output = output or Path(f"{path.stem}-frame-{recording.index['frame'][position]}.png")
-        check_outputs([path, model], files=[output])
+        check_outputs([path, model], (output, EXPLANATION), overwrite=overwrite)
         with progress(position + 1, "frames") as bar:
             (result,) = rerun.results(position, position + 1, bar.update)
         if rerun.as_recorded and (cause := difference(rerun, position, result)):
@@ -211,8 +227,10 @@ def explain(
             tracks = ", ".join(str(face.track) for face in result.faces) or "none"
             raise StreamfacesError(f"Frame {result.frame} of {path} has no track {track}. Its tracks: {tracks}.")
         sheets = [explanation(rerun.model, result, face) for face in faces] or [result.image]
+        picture, notes = Image.fromarray(np.vstack(sheets)[..., ::-1]), Image.Exif()
+        notes[ExifTags.Base.Software] = EXPLANATION_NOTE
         with replacing(output) as draft:
-            draft.write_bytes(cv2.imencode(output.suffix, np.vstack(sheets))[1].tobytes())
+            picture.save(draft, Image.registered_extensions()[output.suffix.lower()], exif=notes, quality=95)
         place = f"Frame {result.frame} at {result.time:.2f} s"
         for line in [f", track {face.track}. {reason(rerun.model, face)}" for face in faces] or [" has no face."]:
             echo(place + line)

@@ -15,13 +15,14 @@ from streamfaces.cli.options import (
     follow_links_option,
     jsonl_option,
     model_argument,
+    overwrite_option,
     settings_options,
     wrong_names_option,
 )
 from streamfaces.cli.outputs import line_writer, warn_if_unready
 from streamfaces.cli.recording_options import RECORDING_OPTIONS, recorder_from, recording_options
 from streamfaces.cli.view import view_option, watch_in_page
-from streamfaces.system.outputs import STANDARD_OUTPUT, check_outputs
+from streamfaces.system.outputs import EVENT_LINES, RESULT_LINES, STANDARD_OUTPUT, VIDEO, check_outputs
 
 if TYPE_CHECKING:
     from streamfaces.live.results import Result
@@ -39,6 +40,7 @@ type Sink = Callable[[Result], object]
 @jsonl_option
 @click.option("--events", type=FILE, help="Add a JSON line here when a visit begins or ends; - is standard output.")
 @click.option("--output", type=FILE, metavar="VIDEO", help="Write the labelled video here.")
+@overwrite_option
 @view_option
 @click.option("--record", type=FILE, metavar="RECORDING", help="Record the run here, so that `replay` can repeat it.")
 @recording_options
@@ -53,6 +55,7 @@ def watch(
     jsonl: Path | None,
     events: Path | None,
     output: Path | None,
+    overwrite: bool,
     view: bool,
     record: Path | None,
     cropped: bool | None,
@@ -64,14 +67,15 @@ def watch(
 
     SOURCE is camera 0 by default. MODEL is created if it is absent, and saved every minute and at the end.
     """
-    from streamfaces.cli.video import labelled_video
     from streamfaces.faces.extractor import CroppingNotice
     from streamfaces.opener import open_source
     from streamfaces.recognizer import Recognizer
     from streamfaces.sources.base import DEFAULT_FPS
     from streamfaces.system.process_settings import single_threaded
 
-    check_outputs([model, spec, record], files=[output], lines=[jsonl, events])
+    check_outputs(
+        [model, spec, record], (output, VIDEO), (jsonl, RESULT_LINES), (events, EVENT_LINES), overwrite=overwrite
+    )
     recording = {name: settings.pop(name) for name in RECORDING_OPTIONS}
     with ExitStack() as stack:
         stack.enter_context(single_threaded())  # once, which saves switching for every frame
@@ -93,6 +97,8 @@ def watch(
             write = stack.enter_context(line_writer(jsonl))
             sinks.append(lambda result: write(result.to_json()))
         if output:
+            from streamfaces.cli.video import labelled_video
+
             sinks.append(stack.enter_context(labelled_video(output, source.fps or DEFAULT_FPS, source.live)))
         if view:
             sinks.append(stack.enter_context(watch_in_page(recognizer, source)))
@@ -129,7 +135,7 @@ def _visits(path: Path | None, readable: bool) -> Iterator[Sink]:
     from streamfaces.live.visits import Visits
 
     with ExitStack() as stack:
-        visits, write = Visits(), stack.enter_context(line_writer(path, append=True)) if path else None
+        visits, write = Visits(), stack.enter_context(line_writer(path, adding_to=EVENT_LINES)) if path else None
 
         def tell(events: list[Event]) -> None:
             for event in events:
