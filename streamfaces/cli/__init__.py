@@ -14,7 +14,6 @@ from streamfaces.cli import commands
 from streamfaces.cli.console import ConsoleHandler, eprint
 from streamfaces.errors import SHADOWED_OPENCV, ArgumentError, StreamfacesError
 from streamfaces.system.log import log
-from streamfaces.system.opencv_variables import set_opencv_variables
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -40,7 +39,6 @@ def main() -> None:
     log.addHandler(ConsoleHandler())
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
-    set_opencv_variables()
     try:
         sys.exit(cli.main(prog_name="streamfaces", standalone_mode=False))
     except click.ClickException as error:

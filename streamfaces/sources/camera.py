@@ -11,7 +11,6 @@ import numpy as np
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.live import Connection, LiveSource
-from streamfaces.sources.opencv import configure_opencv
 from streamfaces.sources.pixels import to_bgr
 from streamfaces.system.files import printable
 from streamfaces.system.log import log
@@ -21,6 +20,7 @@ WARM_UP_SECONDS = 2.0
 BLACK_LEVEL = 20  # black in video range is 16
 LOST_SECONDS = 1.0
 RETRY_SECONDS = 0.02
+BOARD_NAME = Path("/proc/device-tree/model")
 
 
 def open_camera(device: int | str, reconnect: bool) -> LiveSource:
@@ -30,7 +30,10 @@ def open_camera(device: int | str, reconnect: bool) -> LiveSource:
         raise SourceError(f"{name}: no such camera. They are numbered from 0 to {NUMBERS[-1]}.")
     if isinstance(device, str) and not (device.isprintable() and os.path.exists(device)):  # noqa: PTH110
         raise SourceError(f"{name}: no such device. Plug the camera in; `ls /dev/video*` lists the cameras.")
-    configure_opencv()
+    # OpenCV has these settings for the whole process only. It would print each failed attempt to reconnect,
+    # and on Linux wait ten seconds for a stalled camera.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "4")
     return LiveSource(name, lambda: _connect(device, name), reconnect=reconnect)
 
 
@@ -38,7 +41,7 @@ def _connect(device: int | str, name: str) -> Connection:
     capture = cv2.VideoCapture(device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY)
     try:
         if not capture.isOpened():
-            raise SourceError(f"{name}: cannot be opened. {_way_out(device)}")
+            raise SourceError(f"{name}: cannot be opened. {_way_out(device)}{_raspberry_pi_advice()}")
         yield _warm_up(capture, name)
         while True:
             image, failures = _read(capture, name, LOST_SECONDS)
@@ -66,16 +69,27 @@ def _read(capture: cv2.VideoCapture, name: str, patience: float) -> tuple[np.nda
     failures = 0
     while True:
         with suppress(cv2.error):  # some back ends raise for a frame that they cannot decode
-            got, image = capture.read()
+            # `read` ignores the flag of `retrieve`, and so gives a black picture for a busy DirectShow camera.
+            got, image = capture.retrieve() if capture.grab() else (False, None)
             if got and image is not None and image.size:
                 return to_bgr(image), failures
         if time.monotonic() > end:
             raise SourceError(
                 f"{name}: opens but sends no picture, so it is probably busy. "
-                "Close other programs that use it, or plug it in again."
+                f"Close other programs that use it, or plug it in again.{_raspberry_pi_advice()}"
             )
         failures += 1
         time.sleep(RETRY_SECONDS)
+
+
+def _raspberry_pi_advice() -> str:
+    """Its camera modules open like any camera, but send pictures only through libcamera."""
+    if not (BOARD_NAME.is_file() and BOARD_NAME.read_bytes().startswith(b"Raspberry Pi")):
+        return ""
+    return (
+        " A Raspberry Pi camera module cannot be read directly: run `rpicam-vid -t 0 -n --codec mjpeg --listen "
+        "-o tcp://127.0.0.1:8888`, and give tcp://127.0.0.1:8888 as the source."
+    )
 
 
 def _way_out(device: int | str) -> str:

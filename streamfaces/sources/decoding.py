@@ -13,7 +13,7 @@ from PIL import Image, ImageFile, ImageOps
 from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.not_media import why_not_media
-from streamfaces.sources.pixels import guess_value_range, to_bgr, to_uint8
+from streamfaces.sources.pixels import guess_value_range, square_size, to_bgr, to_uint8
 from streamfaces.system.process_settings import TemporarySetting
 
 # Pillow knows more, but some of those start other programs or claim videos and HDF5 files.
@@ -76,6 +76,17 @@ def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_
     with _opened(io.BytesIO(data), name, max_pixels) as picture:
         _check_whole(picture, data)
         return _pixels(picture, data)
+
+
+def decode_frame(data: bytes, name: str) -> np.ndarray:
+    """The same for a frame of an MJPEG stream, whose header may say that its pixels are not square."""
+    with _opened(io.BytesIO(data), name, limits.MAX_FRAME_PIXELS) as picture:
+        _check_whole(picture, data)
+        image, (across, down) = _pixels(picture, data), picture.info.get("jfif_density", (1, 1))
+        is_ratio = across and down and not picture.info.get("jfif_unit")  # with a unit it is about printing
+    height, width = image.shape[:2]
+    size = square_size(width, height, across / down if is_ratio else 1)
+    return image if size == (width, height) else cv2.resize(image, size)
 
 
 def declared_pixels(data: bytes) -> int:

@@ -1,5 +1,7 @@
 """Cameras and streams: only the newest frame is kept, and a lost connection is made again."""
 
+import socket
+import ssl
 import threading
 import time
 import weakref
@@ -21,6 +23,42 @@ LAST_RETRY_SECONDS = 1.0
 POLL_SECONDS = 0.05  # closing only sets a flag, because a signal handler must not take a lock
 RELEASE_SECONDS = 0.25
 DAMAGED_AT_START = 100
+
+
+class Deadline:
+    """The time by which a connection must have sent its next picture."""
+
+    def __init__(self, seconds: float) -> None:
+        self.renew(seconds)
+
+    def renew(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+    @property
+    def seconds_left(self) -> float:
+        """Never zero, which libraries take for no time-out or refuse."""
+        return max(self._end - time.monotonic(), 0.01)
+
+
+def unreachable(name: str, error: BaseException | None) -> SourceError:
+    """A failure to connect, in words that quote nothing from the error."""
+    causes = (
+        (socket.gaierror, "the host name is unknown"),
+        (ConnectionRefusedError, "the connection was refused"),
+        (TimeoutError, "the server does not answer"),
+        (ssl.SSLCertVerificationError, "its certificate is not trusted (SSL_CERT_FILE names one to trust)"),
+    )
+    cause = None
+    while error and not cause:  # libraries wrap the system's error in their own
+        cause = next((words for kind, words in causes if isinstance(error, kind)), None)
+        error = error.__cause__ or error.__context__
+    return SourceError(
+        f"{name}: {cause or 'no connection can be made'}. Check the address and port, and that the camera is on."
+    )
 
 
 class _Receiver:

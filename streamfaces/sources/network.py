@@ -1,82 +1,77 @@
-"""Network streams."""
+"""Network streams. Each kind loads its own library, since those take memory and time."""
 
 import os
-import socket
-import time
-from urllib.parse import urlsplit
-
-import cv2
+from contextlib import closing
+from itertools import dropwhile, takewhile
+from typing import BinaryIO
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.live import Connection, LiveSource
-from streamfaces.sources.mjpeg import is_multipart, read_pictures, request_stream, unreachable
-from streamfaces.sources.opencv import check_frame_size, configure_opencv
+from streamfaces.sources.live import Connection, Deadline, LiveSource, unreachable
 from streamfaces.system.files import printable
 from streamfaces.system.urls import StreamUrl, parse_url, without_secrets
 
-PORTS = {"http": 80, "https": 443, "rtsp": 554, "rtmp": 1935, "tcp": None, "udp": None}
+SCHEMES = ("http", "https", "rtsp", "rtmp", "tcp", "udp")
 STALL_SECONDS = 3.0
 OPEN_SECONDS = 8.0  # includes the wait for a key frame
-FAILURES_WHEN_LOST = 300  # a closed stream fails at once and for ever, a damaged one until its next key frame
 DECODER_THREADS = 4  # each adds a frame of delay
 
 
 def open_stream(text: str, reconnect: bool) -> LiveSource:
     """Open a stream URL."""
     url = parse_url(text)
-    if url is None or url.scheme not in PORTS:
+    if url is None or url.scheme not in SCHEMES:
         raise SourceError(
             f"{printable(without_secrets(text))}: not a stream URL. Name a file by its path, and a "
-            f"stream as SCHEME://[USER:PASSWORD@]HOST[:PORT]/PATH with one of {', '.join(PORTS)}."
+            f"stream as SCHEME://[USER:PASSWORD@]HOST[:PORT]/PATH with one of {', '.join(SCHEMES)}."
         )
-    connect = _connect_http if url.scheme in ("http", "https") else _connect_ffmpeg
-    configure_opencv()
-    return LiveSource(url.name, lambda: connect(url), reconnect=reconnect)
+    return LiveSource(url.name, lambda: _connect(url), reconnect=reconnect)
 
 
-def _connect_http(url: StreamUrl) -> Connection:
-    # FFmpeg would patch over a damaged JPEG, stretch a new size to the old one and not say why it failed.
-    with request_stream(url, STALL_SECONDS) as response:
-        if is_multipart(response):
-            yield from read_pictures(response, url.name)
-            return
-    yield from _connect_ffmpeg(url)
+def _connect(url: StreamUrl) -> Connection:
+    deadline = Deadline(OPEN_SECONDS)
+    pictures = (_over_http if url.scheme in ("http", "https") else _decoded)(url, deadline)
+    with closing(pictures):
+        for picture in pictures:
+            yield picture
+            if picture is not None:
+                deadline.renew(STALL_SECONDS)
+    if deadline.passed:
+        raise unreachable(url.name, TimeoutError())
 
 
-def _connect_ffmpeg(url: StreamUrl) -> Connection:
-    settings = {
-        cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: int(1000 * OPEN_SECONDS),
-        cv2.CAP_PROP_READ_TIMEOUT_MSEC: int(1000 * STALL_SECONDS),
-        cv2.CAP_PROP_N_THREADS: min(DECODER_THREADS, os.cpu_count() or 1),
-    }
-    began = time.monotonic()
-    capture = cv2.VideoCapture(url.with_credentials, cv2.CAP_FFMPEG, [x for pair in settings.items() for x in pair])
+def _over_http(url: StreamUrl, deadline: Deadline) -> Connection:
+    from streamfaces.sources.http import request_stream
+    from streamfaces.sources.mjpeg import read_pictures
+
+    with request_stream(url, deadline) as (body, content):
+        # The ffmpeg program, as a server, sends no content type that fits, so the leading boundary counts too.
+        if content.get_content_maintype() == "multipart" or body.peek(2).startswith(b"--"):
+            # FFmpeg would patch over a damaged JPEG.
+            yield from read_pictures(body, content.get_boundary() or "ffmpeg", url.name)
+        else:
+            yield from _decoded(url, deadline, body)
+
+
+def _decoded(url: StreamUrl, deadline: Deadline, body: BinaryIO | None = None) -> Connection:
+    """FFmpeg reads `body`, or else makes the connection itself."""
+    import av
+
+    from streamfaces.sources.ffmpeg import SELF_CONTAINED, VideoDecoder
+
+    name, timeouts = url.name, (deadline.seconds_left, STALL_SECONDS)
+    options = SELF_CONTAINED if body else {"rtsp_flags": "prefer_tcp"} if url.scheme == "rtsp" else {}
     try:
-        if not capture.isOpened():
-            raise _why_not_opened(url, timed_out=time.monotonic() - began >= OPEN_SECONDS)
-        check_frame_size(capture, url.name)
-        failures, last_picture = 0, time.monotonic()
-        # After a time-out the capture is dead, though it claims to be open.
-        while failures < FAILURES_WHEN_LOST and time.monotonic() - last_picture < STALL_SECONDS:
-            decoded, image = capture.read()
-            if decoded:
-                yield image
-                yield from [None] * failures
-                failures, last_picture = 0, time.monotonic()
-            else:
-                failures += 1
-    finally:
-        capture.release()
-
-
-def _why_not_opened(url: StreamUrl, timed_out: bool) -> SourceError:
-    """OpenCV gives no cause, so see whether the server is there at all."""
-    if timed_out:
-        return unreachable(url.name, TimeoutError())
-    try:
-        address = urlsplit(url.without_credentials)
-        if url.scheme != "udp":
-            socket.create_connection((address.hostname, address.port or PORTS[url.scheme] or 0), 1.0).close()
-    except (OSError, ValueError) as error:
-        return unreachable(url.name, error)
-    return SourceError(f"{url.name}: the server answers but gives no video. Check the user, password and path.")
+        with av.open(body or url.with_credentials, "r", container_options=options, timeout=timeouts) as container:
+            decoder = VideoDecoder(container, name, min(DECODER_THREADS, os.process_cpu_count() or 1))
+            frames = decoder.frames(takewhile(lambda _: not deadline.passed, container.demux(decoder.track)))
+            # What comes before the first key frame cannot be decoded, and is not damaged.
+            for frame in dropwhile(lambda frame: frame is None, frames):
+                yield None if frame is None else decoder.picture(frame)
+    except av.FFmpegError as error:  # its message quotes the URL
+        if deadline.passed or isinstance(error, av.ExitError):
+            raise unreachable(name, TimeoutError()) from None
+        if isinstance(error, OSError):
+            raise unreachable(name, error) from None
+        raise SourceError(
+            f"{name}: the server answers but gives no video. Check the user, password and path."
+        ) from None

@@ -21,6 +21,7 @@ USUAL_RANGES: tuple[ValueRange, ...] = (
 OVERSHOOT = 0.1  # resampling and added noise push floats a little past their range
 LEAST_USE = 1 / 8  # values that fill less of a range were not made for it
 SAMPLE_VALUES = 2**18
+LEAST_STRETCH, MOST_STRETCH = 1.01, 4.0  # of pixels that are not square. Less does not show, and more is a mistake.
 
 
 def guess_value_range(values: np.ndarray) -> ValueRange:
@@ -56,3 +57,10 @@ def to_uint8(values: np.ndarray, value_range: ValueRange) -> np.ndarray:
 def to_bgr(picture: np.ndarray) -> np.ndarray:
     """A grey or BGR uint8 picture as BGR."""
     return cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR) if picture.ndim == 2 else picture
+
+
+def square_size(width: int, height: int, ratio: float) -> tuple[int, int]:
+    """The size at which pixels that are `ratio` times as wide as high become square, without losing any."""
+    if not LEAST_STRETCH < max(ratio, 1 / ratio) <= MOST_STRETCH:
+        return width, height
+    return (round(width * ratio), height) if ratio > 1 else (width, round(height / ratio))

@@ -2,24 +2,23 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
-from typing import cast
+from typing import Any
 
-import cv2
+import av
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import DEFAULT_FPS, Frame, Source
-from streamfaces.sources.opencv import check_frame_size, configure_opencv, frame_rate
+from streamfaces.sources.ffmpeg import SELF_CONTAINED, VideoDecoder
 from streamfaces.system.background import read_ahead
 from streamfaces.system.files import open_file, printable
 from streamfaces.system.log import log
 
 AHEAD_FRAMES = 8
 AHEAD_BYTES = 64 * 2**20
-# The end of a file and a damaged frame look alike; this many failures in a row are the end.
-FAILURES_AT_END = 1000
-# Up to this size one thread decodes faster than faces are labelled, and more only compete with that.
-ONE_THREAD_PIXELS = 1280 * 720
+UNREADABLE_AT_END = 1000  # a file that gives so many errors in a row has ended
+JPEG_START = b"\xff\xd8"
 
 
 class VideoSource(Source):
@@ -28,28 +27,30 @@ class VideoSource(Source):
     def __init__(self, path: Path) -> None:
         super().__init__(printable(path))
         self.path = path
-        configure_opencv()
-        with self._capture(threads=1) as capture:
-            self._pixels = max(1, check_frame_size(capture, self.name))
-            self.fps = frame_rate(capture)
-            count = capture.get(cv2.CAP_PROP_FRAME_COUNT)
-            self.length = int(count) if self.fps and 0 < count < 2**40 else None
+        with self._decoder() as decoder:
+            self._pixels, self.fps = decoder.pixels, decoder.fps
+            count = _declared_frames(decoder)
+            self.length = count if self.fps and 0 < count < 2**40 else None
 
     @contextmanager
-    def _capture(self, threads: int) -> Iterator[cv2.VideoCapture]:
-        # Given a name, OpenCV reads "%d" as a pattern and "x:" as a protocol, and crashes unless it is UTF-8.
-        with open_file(self.path) as file:
-            reader = cast(cv2.IStreamReader, file)
-            capture = cv2.VideoCapture(reader, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])
+    def _decoder(self) -> Iterator[VideoDecoder]:
+        unreadable = SourceError(
+            f"{self.name}: not a picture, video, dataset or archive that can be read. It is of another "
+            "kind, damaged or cut off. Copy it again, or convert it to JPEG or MP4."
+        )
+        # FFmpeg must not learn the name: it goes by the ending, and reads "%d" as a pattern and "x:" as a protocol.
+        with open_file(self.path) as named, FileIO(named.fileno(), closefd=False) as file:
+            begins_as_jpeg = file.read(len(JPEG_START)) == JPEG_START
+            file.seek(0)
             try:
-                if not capture.isOpened():
-                    raise SourceError(
-                        f"{self.name}: not a picture, video or HDF5 file that can be read. It is of another "
-                        "kind, damaged or cut off. Copy it again, or convert it to JPEG or MP4."
-                    )
-                yield capture
-            finally:
-                capture.release()
+                container = av.open(file, "r", container_options=SELF_CONTAINED)
+            except av.FFmpegError, OSError:
+                raise unreadable from None
+            with container:
+                # FFmpeg finds a video in any file that has JPEG files inside, such as a PDF or a disk image.
+                if container.format.name == "mjpeg" and not begins_as_jpeg:
+                    raise unreadable
+                yield VideoDecoder(container, self.name)
 
     def _frames(self) -> Generator[Frame]:
         return read_ahead(self._decode(), max(1, min(AHEAD_FRAMES, AHEAD_BYTES // (3 * self._pixels))))
@@ -58,17 +59,19 @@ class VideoSource(Source):
         interval = 1 / (self.fps or DEFAULT_FPS)
         index, failures, time, shape = 0, 0, 0.0, None
         self.damaged = 0
-        with self._capture(threads=1 if self._pixels <= ONE_THREAD_PIXELS else 0) as capture:
-            while failures < FAILURES_AT_END:
-                decoded, image = capture.read()
-                if not decoded:
+        with self._decoder() as decoder:
+            start, tick = decoder.track.start_time, float(decoder.track.time_base)
+            for frame in decoder.frames(_readable_packets(decoder)):
+                if frame is None:
                     failures += 1
                     continue
                 self.damaged += failures
                 index += failures
-                stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                start = frame.pts if start is None else start
+                stamp = 0.0 if frame.pts is None else (frame.pts - (start or 0)) * tick
                 # Bare streams carry no times, and joined files start theirs again.
-                time = max(stamp, 0.0) if stamp > time or shape is None else time + interval
+                time = max(stamp, 0.0) if stamp > time or shape is None else time + interval * (1 + failures)
+                image = decoder.picture(frame)
                 yield Frame(image, index, time, self.name, gap=shape not in (None, image.shape))
                 index, failures, shape = index + 1, 0, image.shape
         if shape is None:
@@ -90,3 +93,27 @@ class VideoSource(Source):
                     seconds,
                     declared,
                 )
+
+
+def _readable_packets(decoder: VideoDecoder) -> Iterator[av.Packet[Any]]:
+    """Reads on past damage."""
+    failures = 0
+    while failures < UNREADABLE_AT_END:
+        try:
+            for packet in decoder.container.demux(decoder.track):
+                failures = 0
+                yield packet
+            return
+        except av.FFmpegError:
+            failures += 1
+
+
+def _declared_frames(decoder: VideoDecoder) -> int:
+    """Where a file declares no count, it follows from the duration."""
+    track = decoder.track
+    if track.frames:
+        return track.frames
+    seconds = (
+        track.duration * float(track.time_base) if track.duration else (decoder.container.duration or 0) / av.time_base
+    )
+    return round(seconds * (decoder.fps or 0))

@@ -1,4 +1,3 @@
-
 import cv2
 import h5py
 import numpy as np

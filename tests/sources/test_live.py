@@ -1,6 +1,10 @@
 import gc
+import logging
 import os
+import select
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -17,9 +21,10 @@ from streamfaces.opener import open_source
 from streamfaces.sources import camera, network
 from tests.support.camera import FakeCamera
 from tests.support.media import difference, ffmpeg, scene
-from tests.support.servers import MjpegServer, RtspServer, free_port, need_program, wait_until
+from tests.support.servers import MjpegServer, RtspServer, free_port, need_program, sending, wait_until
 
 SECRET = "hunter2secret"
+HTTP_OK = b"HTTP/1.0 200 OK\r\n\r\n"
 
 
 @pytest.fixture
@@ -133,13 +138,90 @@ def test_password_works_as_people_type_it(password):
         assert first(source).source == "http://" + server.url.rpartition("@")[2]
 
 
-def test_digest_login():
-    with MjpegServer([scene()], password=SECRET, digest=True) as server:
+@pytest.mark.parametrize("algorithms", [["MD5"], ["SHA-256"], ["SHA-512-256", "SHA-256", "MD5"]])
+def test_digest_login(algorithms):
+    with MjpegServer([scene()], password=SECRET, digest=algorithms) as server:
         with open_source(server.url) as source:
             assert difference(first(source).image, scene()) < 3
         for login in ("", "admin:wrong@"):
             with pytest.raises(SourceError, match="user and password"):
                 open_source(server.url.replace(f"admin:{SECRET}@", login))
+
+
+def test_a_login_of_an_unknown_kind_is_named():
+    with (
+        MjpegServer([scene()], password=SECRET, digest=["SHA-3"]) as server,
+        pytest.raises(SourceError, match="kind of Digest"),
+    ):
+        open_source(server.url)
+
+
+@pytest.fixture(scope="module")
+def half_width(tmp_path_factory):
+    """A second of `scene()` in pixels that are twice as wide as high, in the forms that cameras send."""
+    folder = tmp_path_factory.mktemp("half")
+    cv2.imwrite(str(folder / "a.png"), scene(96, 128))
+    squeeze = ["-loop", "1", "-i", folder / "a.png", "-frames", "25", "-vf", "scale=64:96,setsar=2", "-q:v", "2"]
+    return {
+        kind: ffmpeg(*squeeze, "-f", kind, folder / kind).read_bytes() for kind in ("mpegts", "mpjpeg", "h264", "mjpeg")
+    }
+
+
+@pytest.mark.parametrize(
+    ("scheme", "kind"), [("http", "mpegts"), ("http", "mpjpeg"), ("tcp", "h264"), ("tcp", "mjpeg")]
+)
+def test_a_stream_gets_square_pixels_and_goes_through_no_proxy(half_width, monkeypatch, scheme, kind):
+    with (
+        sending(HTTP_OK * (scheme == "http"), half_width[kind], 0.1) as port,
+        socket.create_server(("127.0.0.1", 0)) as proxy,
+    ):
+        for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        with open_source(f"{scheme}://127.0.0.1:{port}", reconnect=False) as source:
+            assert difference(first(source).image, scene(96, 128)) < 5
+        assert select.select([proxy], [], [], 0)[0] == []
+
+
+def test_a_password_in_the_query_reaches_no_librarys_log(caplog):
+    caplog.set_level(logging.DEBUG)
+    with MjpegServer([scene()]) as server, open_source(f"{server.url}?pwd={SECRET}") as source:
+        first(source)
+    assert SECRET not in caplog.text
+
+
+def test_https_trusts_what_ssl_cert_file_names(half_width, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=camera -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [need_program("openssl"), *request.split(), "-keyout", key, "-out", certificate],
+        check=True,
+        capture_output=True,
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with sending(HTTP_OK, half_width["mpjpeg"], 0.1, tls=tls) as port:
+        with pytest.raises(SourceError, match="not trusted"):
+            open_source(f"https://127.0.0.1:{port}/")
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        with open_source(f"https://127.0.0.1:{port}/", reconnect=False) as source:
+            assert first(source).image.shape == (96, 128, 3)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "before", "after"),
+    [("http", b"", HTTP_OK), ("http", HTTP_OK, b""), ("tcp", b"", b"")],
+    ids=["header", "body", "tcp"],
+)
+def test_opening_is_more_patient_than_a_running_stream(half_width, monkeypatch, scheme, before, after):
+    monkeypatch.setattr(network, "STALL_SECONDS", 0.2)
+    with sending(before, 0.7, after + half_width["mpjpeg" if scheme == "http" else "mpegts"], 0.1) as port:
+        with open_source(f"{scheme}://127.0.0.1:{port}", reconnect=False) as source:
+            first(source)
+        monkeypatch.setattr(network, "OPEN_SECONDS", 0.1)
+        with pytest.raises(SourceError, match="does not answer"):
+            open_source(f"{scheme}://127.0.0.1:{port}")
 
 
 def test_ffmpeg_as_the_mjpeg_server():
@@ -243,6 +325,14 @@ def test_camera_that_does_not_open_gets_its_systems_advice(monkeypatch, system, 
     with monkeypatch.context() as patch, pytest.raises(SourceError, match=way_out):
         patch.setattr(sys, "platform", system)
         open_source("87")
+
+
+def test_a_raspberry_pi_gets_advice_on_its_camera_module(monkeypatch, impatient, tmp_path):
+    FakeCamera(monkeypatch, [scene()], busy=True)
+    monkeypatch.setattr(camera, "BOARD_NAME", tmp_path / "model")
+    camera.BOARD_NAME.write_bytes(b"Raspberry Pi 5 Model B Rev 1.0\0")
+    with pytest.raises(SourceError, match="rpicam-vid"):
+        open_source(0)
 
 
 def test_black_frames_of_warming_up_are_left_out(monkeypatch):

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -49,6 +50,79 @@ def test_sideways_ten_bit_video_comes_upright(tmp_path):
     stored = ffmpeg("-i", tmp_path / "a.png", "-pix_fmt", "yuv420p10le", "-crf", "5", tmp_path / "a.mp4")
     (frame,) = open_source(ffmpeg("-i", stored, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "b.mov"))
     assert difference(frame.image, scene()) < 5
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_all_eight_orientations_come_upright(tmp_path, turns, mirrored):
+    """With pixels that are not square, which must be stretched before they are turned."""
+    with av.open(path := tmp_path / "a.mov", "w") as video:
+        track = video.add_stream("mjpeg", 30, {"qmin": "1", "qmax": "1"})
+        track.codec_context.width, track.codec_context.height, track.codec_context.pix_fmt = 32, 48, "yuvj444p"
+        track.codec_context.sample_aspect_ratio = 2
+        track.set_display_rotation(90 * turns, hflip=mirrored)
+        video.mux(track.encode(av.VideoFrame.from_ndarray(cv2.resize(scene(), (32, 48)), "bgr24")))
+    (frame,) = open_source(path)
+    turned = np.rot90(scene(), turns)
+    assert difference(frame.image, turned[:, ::-1] if mirrored else turned) < 5
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "declared"),
+    [
+        ("pal.mpg", "120:96", ["-aspect", "16:9", "-r", "25"]),
+        ("hdv.ts", "128:96", ["-aspect", "16:9", "-r", "25"]),
+        ("half-width.mp4", "86:96", ["-aspect", "16:9"]),
+        ("half-height.mkv", "170:48", ["-aspect", "16:9"]),
+    ],
+)
+def test_pixels_become_square(video, name, stored, declared):
+    squeezed = ffmpeg(
+        "-i", video, "-frames", "9", "-vf", f"scale={stored}", "-q:v", "2", *declared, video.with_name(name)
+    )
+    image = next(iter(open_source(squeezed))).image
+    assert image.shape[:2] == pytest.approx((96, 171), abs=1)
+    assert difference(cv2.resize(image, (64, 48)), PICTURES[0]) < 6
+
+
+def test_the_containers_ratio_overrules_the_codecs(video):
+    square = ffmpeg("-i", video, "-frames", "1", video.with_name("square.mp4"))
+    (frame,) = open_source(ffmpeg("-i", square, "-c", "copy", "-aspect", "2:1", video.with_name("wide.mkv")))
+    assert frame.image.shape == (48, 96, 3)
+
+
+@pytest.mark.parametrize(("ending", "rate"), [(".h264", 10), (".h264", 30), (".hevc", 12.5), (".m2v", 50)])
+def test_a_bare_stream_is_timed_as_it_declares(video, ending, rate):
+    source = open_source(ffmpeg("-r", str(rate), "-i", video, "-frames", "8", video.with_suffix(ending)))
+    assert source.fps == rate
+    assert [frame.time for frame in source] == pytest.approx(np.arange(8) / rate)
+
+
+def test_a_file_with_jpegs_inside_is_no_video(tmp_path):
+    first, *rest = map(Image.fromarray, PICTURES)
+    first.save(tmp_path / "album.pdf", save_all=True, append_images=rest)
+    (tmp_path / "album.db").write_bytes(
+        b"".join(bytes(100) + cv2.imencode(".jpg", one)[1].tobytes() for one in PICTURES)
+    )
+    for path in tmp_path.iterdir():
+        with pytest.raises(SourceError, match="not a picture"):
+            open_source(path)
+
+
+def test_sound_with_a_cover_is_no_video(tmp_path):
+    cv2.imwrite(str(tmp_path / "cover.png"), scene())
+    song = ffmpeg(
+        "-f", "lavfi", "-i", "sine=d=0.1", "-i", tmp_path / "cover.png", "-map", "0", "-map", "1", tmp_path / "a.mp3"
+    )
+    with pytest.raises(SourceError, match="holds no video"):
+        open_source(song)
+
+
+def test_a_phones_hdr_video_is_read(video):
+    colours = ["-colorspace", "bt2020nc", "-color_primaries", "bt2020", "-color_trc", "arib-std-b67"]
+    hdr = ffmpeg("-i", video, "-frames", "1", "-pix_fmt", "yuv420p10le", *colours, video.with_suffix(".mov"))
+    (frame,) = open_source(hdr)
+    assert difference(frame.image, PICTURES[0]) < 8
 
 
 def test_variable_frame_rate_keeps_the_files_times(video, caplog):

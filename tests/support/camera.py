@@ -8,10 +8,10 @@ import numpy as np
 
 
 class FakeCamera:
-    """Plays BGR pictures in a loop as every camera number; files and URLs still reach OpenCV.
+    """Plays BGR pictures in a loop as every camera number.
 
     Set `plugged_in` or `busy` at any time. `black_frames` come first after each opening. A busy camera
-    opens and sends nothing, as on Windows.
+    is as under DirectShow: it opens, grabs, and retrieves a black picture with the flag false.
     """
 
     def __init__(self, monkeypatch, pictures, *, fps=100.0, black_frames=0, busy=False, plugged_in=True):
@@ -21,12 +21,7 @@ class FakeCamera:
         self.plugged_in = plugged_in
         self.open_captures = 0
         self.pictures = itertools.cycle(pictures)
-        real = cv2.VideoCapture
-        monkeypatch.setattr(
-            cv2,
-            "VideoCapture",
-            lambda what, *rest: _Capture(self) if isinstance(what, int) else real(what, *rest),
-        )
+        monkeypatch.setattr(cv2, "VideoCapture", lambda *_: _Capture(self))
 
 
 class _Capture:
@@ -39,10 +34,13 @@ class _Capture:
     def isOpened(self):
         return self._opened
 
-    def read(self):
+    def grab(self):
         self._working &= self._camera.plugged_in  # plugging it in again does not revive a handle
-        if not self._working or self._camera.busy:
-            return False, None
+        return self._working
+
+    def retrieve(self):
+        if self._camera.busy:
+            return False, np.zeros((48, 64, 3), np.uint8)
         time.sleep(1 / self._camera.fps)
         picture = next(self._camera.pictures)
         self._black_left -= 1

@@ -9,9 +9,11 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import StreamRequestHandler
+from urllib.request import parse_http_list, parse_keqv_list
 
 import cv2
 import pytest
@@ -40,10 +42,11 @@ class MjpegServer:
     """Serves BGR pictures at `url` as a network camera does. A `bytes` item is sent as it is.
 
     Like a camera it carries on where it was when a client comes back. With `loop=False` it hangs up after
-    the last picture. `password` asks for the user "admin"; `url` includes the login.
+    the last picture. `password` asks for the user "admin"; `url` includes the login. `digest` lists the algorithms
+    that it offers in place of Basic.
     """
 
-    def __init__(self, pictures, *, fps=30.0, loop=True, password=None, digest=False, content_length=True):
+    def __init__(self, pictures, *, fps=30.0, loop=True, password=None, digest=(), content_length=True):
         self.fps = fps
         self.password = password
         self.sent = 0
@@ -116,13 +119,21 @@ class MjpegServer:
     def _admits(self, login):
         if not self._digest:
             return login == "Basic " + base64.b64encode(f"admin:{self.password}".encode()).decode()
-        return _md5(f"{_md5(f'admin:camera:{self.password}')}:n:{_md5('GET:/video')}") in login
+        fields = parse_keqv_list(parse_http_list(login.removeprefix("Digest "))) if login.startswith("Digest ") else {}
+        if (algorithm := fields.get("algorithm")) not in self._digest:
+            return False
+
+        def hashed(*parts):
+            return hashlib.new(algorithm.replace("-", ""), ":".join(parts).encode()).hexdigest()
+
+        secret, request = hashed("admin", "camera", self.password), hashed("GET", fields["uri"])
+        return fields["response"] == hashed(secret, "n", fields["nc"], fields["cnonce"], "auth", request)
 
     def _serve(self, request):
         epoch = self._epoch
         if self.password and not self._admits(request.headers.get("Authorization", "")):
-            challenge = 'Digest realm="camera", nonce="n"' if self._digest else 'Basic realm="camera"'
-            return _answer(request, 401, {"WWW-Authenticate": challenge})
+            challenges = [f'Digest realm="camera", nonce="n", qop="auth", algorithm={name}' for name in self._digest]
+            return _answer(request, 401, {"WWW-Authenticate": ", ".join(challenges) or 'Basic realm="camera"'})
         if request.path == "/":
             return _answer(request, 200, {"Content-Type": "text/html"})
         if not request.path.startswith("/video"):
@@ -144,15 +155,31 @@ class MjpegServer:
         return None
 
 
-def _md5(text):
-    return hashlib.md5(text.encode()).hexdigest()
-
-
 def _answer(request, status, headers):
     request.send_response(status)
     for header in headers.items():
         request.send_header(*header)
     request.end_headers()
+
+
+@contextmanager
+def sending(*pieces, tls=None):
+    """The port of a server that sends each client these bytes, and waits where a piece is a number of seconds."""
+
+    class Handler(StreamRequestHandler):
+        def handle(self):
+            with suppress(OSError):
+                for piece in pieces:
+                    self.wfile.write(piece) if isinstance(piece, bytes) else time.sleep(piece)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
 
 
 class RtspServer:
