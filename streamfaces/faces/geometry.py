@@ -20,13 +20,16 @@ class Detection:
     box: Box  # x, y, width, height
     landmarks: np.ndarray  # (5, 2), in TEMPLATE's order
     turn: float = 0.0  # see turn_of; a detector that gives no landmarks finds frontal faces only
+    confidence: float = 1.0  # from 0 to 1, where the detector gives one
 
     def transformed(self, transform: np.ndarray) -> Detection:
         """The same face after a similarity transform. Its box stays upright."""
         size = np.array(self.box[2:])
         centre, size = moved(self.box[:2] + size / 2, transform), size * scale_of(transform)
+        if abs(transform[1, 0]) > abs(transform[0, 0]):  # nearer to a quarter turn than to none
+            size = size[::-1]
         x, y, width, height = np.concatenate([centre - size / 2, size]).tolist()
-        return Detection((x, y, width, height), moved(self.landmarks, transform), self.turn)
+        return Detection((x, y, width, height), moved(self.landmarks, transform), self.turn, self.confidence)
 
     def moved_to(self, landmarks: np.ndarray) -> Detection:
         """The same face with these landmarks, and its box moved along."""

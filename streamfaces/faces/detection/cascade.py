@@ -1,5 +1,6 @@
 """The Viola-Jones cascade that comes with OpenCV. It needs no download, and finds frontal faces."""
 
+from copy import replace
 from pathlib import Path
 
 import cv2
@@ -33,10 +34,14 @@ class Cascade:
         return [_detection(box) for box in sorted(map(tuple, boxes), key=lambda box: (-box[2], box))]
 
     def central(self, window: np.ndarray) -> Detection | None:
-        found = self._cascade.detectMultiScale(grey(window), 1.1, 2, minSize=(42, 42), maxSize=(76, 76))
-        boxes = np.array(sorted(map(tuple, found))).reshape(-1, 4)
-        nearest = most_central(boxes)
-        return None if nearest is None else _detection(tuple(boxes[nearest]))
+        boxes, hits = self._cascade.detectMultiScale2(grey(window), 1.1, 2, minSize=(42, 42), maxSize=(76, 76))
+        found = sorted(zip(map(tuple, boxes), map(int, hits), strict=True))
+        nearest = most_central(np.array([box for box, _ in found]).reshape(-1, 4))
+        if nearest is None:
+            return None
+        box, count = found[nearest]
+        # A true face is hit at many neighbouring places and sizes.
+        return replace(_detection(box), confidence=count / (count + 1))
 
 
 def _detection(box: tuple[int, ...]) -> Detection:

@@ -10,7 +10,7 @@ from streamfaces.errors import StreamfacesError
 from streamfaces.faces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE, Detector
 from streamfaces.faces.detection.cascade import Cascade
 from streamfaces.faces.detection.yunet import YuNet
-from streamfaces.faces.geometry import Detection, overlap, similarity, turn_of, warp
+from streamfaces.faces.geometry import Detection, chained, overlap, similarity, turn_of, warp
 from streamfaces.faces.landmarks import FROM_A_BOX, FROM_LANDMARKS, refine
 from streamfaces.faces.weights import YUNET, WeightsUnavailable, fetch
 from streamfaces.limits import MAX_FACES_PER_FRAME
@@ -19,6 +19,12 @@ from streamfaces.system.log import log
 DETECTORS: dict[str, type[Detector]] = {"yunet": YuNet, "cascade": Cascade}
 DEFAULT_DETECTOR = "yunet"
 SAME_PLACE = 0.5  # overlap of two boxes
+# The detectors take some faces on their side or head for upright ones, but with less confidence.
+SURELY_UPRIGHT = 0.91
+WELL_PLACED = 0.85  # a face that is found with less may have the wrong place and size too
+LEAST_CONFIDENCE_TURNED = 0.8  # so that the further looks add no false faces
+CLEARLY_BETTER = 0.01
+FACES_ASKED = 3  # which way is up
 type Region = tuple[int, int, int, int]  # left, top, right, bottom
 
 _per_thread = threading.local()
@@ -55,13 +61,33 @@ class FaceDetector:
             ) from error
 
     def in_picture(self, image: np.ndarray) -> list[Detection]:
-        """Every face of a photo, from one that fills it to the back row of a group."""
+        """Every face of a photo, from one that fills it to the back row of a group. It may lie on its side or head."""
+        found = self._in_turned_picture(image, 0)
+        turns = self._better_turns(image, found)
+        return (self._in_turned_picture(image, turns) or found) if turns else found
+
+    def _in_turned_picture(self, image: np.ndarray, turns: int) -> list[Detection]:
         side = max(image.shape[:2])
         # Detectors miss a face with no head around it, so the look for large faces adds a margin.
-        found = self._confirmed(image, self._scan(image, 128 / side, margin=32), [])
+        found = self._confirmed(image, self._scan(image, 128 / side, margin=32, turns=turns), [])
         if side > 192:
-            found += self._confirmed(image, self._scan(image, min(1, 1280 / side)), found)
+            found += self._confirmed(image, self._scan(image, min(1, 1280 / side), turns=turns), found)
         return found[:MAX_FACES_PER_FRAME]
+
+    def _better_turns(self, image: np.ndarray, found: list[Detection]) -> int:
+        """The quarter turns after which a quick look finds a clearly better face than those found, or else 0."""
+        upright, side = _best_confidence(found), max(image.shape[:2])
+        if upright >= SURELY_UPRIGHT:
+            return 0
+        best, to_beat = 0, max(upright + CLEARLY_BETTER, LEAST_CONFIDENCE_TURNED)
+        for turns in (1, 2, 3):
+            seen = [_turned_in_place(face, turns) for face in found[:FACES_ASKED]]
+            if upright < WELL_PLACED:
+                seen += self._scan(image, float(np.clip(side / 4, 128, 320)) / side, 16, turns)[:FACES_ASKED]
+            confidence = _best_confidence([face for rough in seen if (face := self.near(image, rough))])
+            if confidence > to_beat:
+                best, to_beat = turns, confidence
+        return best
 
     def in_region(
         self, image: np.ndarray, region: Region, known: list[Detection], quick: bool = False
@@ -86,7 +112,8 @@ class FaceDetector:
         landmarks = refine(image, found.landmarks, FROM_LANDMARKS if self._detector.gives_landmarks else FROM_A_BOX)
         return replace(found, landmarks=landmarks, turn=max(found.turn, turn_of(landmarks)))
 
-    def _scan(self, image: np.ndarray, scale: float, margin: int = 0) -> list[Detection]:
+    def _scan(self, image: np.ndarray, scale: float, margin: int = 0, turns: int = 0) -> list[Detection]:
+        """Looks at the picture scaled and turned, and gives the places in the picture as it is."""
         if scale != 1:
             size = [max(round(length * scale), 1) for length in image.shape[1::-1]]
             if scale < 0.3:  # averaging is quick only by whole factors
@@ -95,6 +122,9 @@ class FaceDetector:
         if margin:
             image = cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         back = np.array([[1, 0, -margin], [0, 1, -margin]]) / scale
+        for _ in range(turns):
+            back = chained(np.array([[0, -1, image.shape[1] - 1], [1, 0, 0]]), back)
+            image = cv2.rotate(image, cv2.ROTATE_90_COUNTERCLOCKWISE)
         return [face.transformed(back) for face in self._detector.scan(image)[:MAX_FACES_PER_FRAME]]
 
     def _confirmed(self, image: np.ndarray, seen: list[Detection], known: list[Detection]) -> list[Detection]:
@@ -112,6 +142,16 @@ def this_threads_detector(name: str) -> FaceDetector:
     if name not in detectors:
         detectors[name] = FaceDetector(name)
     return detectors[name]
+
+
+def _turned_in_place(face: Detection, turns: int) -> Detection:
+    """Where the face would be if the picture needed so many quarter turns counterclockwise."""
+    x, y, width, height = face.box
+    return face.transformed(cv2.getRotationMatrix2D((x + width / 2, y + height / 2), -90 * turns, 1))
+
+
+def _best_confidence(faces: list[Detection]) -> float:
+    return max((face.confidence for face in faces), default=0.0)
 
 
 def is_new(face: Detection, known: list[Detection]) -> bool:

@@ -38,7 +38,9 @@ class YuNet:
         shares = confidences * (np.abs(boxes - boxes[nearest]).max(axis=1) < SEARCH_SIDE / 10)
         shares /= shares.sum()
         points = (shares @ landmarks.reshape(-1, 10)).reshape(5, 2)
-        return Detection(tuple((shares @ boxes).tolist()), points, turn_of(points))
+        return Detection(
+            tuple((shares @ boxes).tolist()), points, turn_of(points), float(confidences[shares > 0].max())
+        )
 
     def _candidates(self, image: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Boxes, landmarks and confidences of every anchor that is at least this sure."""
