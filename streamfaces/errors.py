@@ -14,6 +14,10 @@ class SourceError(StreamfacesError):
     """A camera, stream or file cannot be read."""
 
 
+class UnreachableFileError(SourceError):
+    """The system does not hand a file over, so nothing is known of its content."""
+
+
 class StorageError(StreamfacesError):
     """A model or recording cannot be read or written."""
 

@@ -10,7 +10,7 @@ from itertools import islice
 from operator import call
 from typing import Any
 
-from streamfaces.errors import StreamfacesError
+from streamfaces.errors import SourceError, StreamfacesError, UnreachableFileError
 from streamfaces.system.extras import require
 from streamfaces.system.log import log
 from streamfaces.system.pool import Runner
@@ -44,6 +44,8 @@ def dask_cluster(workers: int | None = None, scheduler: str | None = None) -> It
             log.info("%s has no workers yet. Waiting for one.", name)
         try:
             yield partial(_in_trees, client)
+        except UnreachableFileError as error:
+            raise SourceError(f"{error} Every worker needs the inputs at the same paths as this command.") from None
         except distributed.KilledWorker, distributed.client.FutureCancelledError, distributed.comm.CommClosedError:
             raise StreamfacesError(
                 f"{name} lost its scheduler, or the same work killed several workers. Check that each worker has "

@@ -1,6 +1,7 @@
 """Datasets, picture files and clips, each cut into partitions that any thread or worker can read."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -14,7 +15,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from streamfaces.errors import SourceError
+from streamfaces.errors import SourceError, UnreachableFileError
 from streamfaces.faces.alignment import FRAMING_SAMPLE, is_cropped
 from streamfaces.faces.extractor import CroppingNotice
 from streamfaces.fitting.budget import Budget, reading_share
@@ -169,14 +170,18 @@ class PicturesInput(FileInput):
     def partitions(self, start: int, budget: Budget) -> Iterator[Partition]:
         for first, stop in self._ranges(start, replace(budget, block=min(budget.block, SLOW_PARTITION))):
             paths = [path.absolute() for path in self.paths[first:stop]]
-            yield Partition(stop, partial(_picture_faces, paths, self.row_maker, first))
+            forbidden = {path for path in paths if not os.access(path, os.R_OK) and path.exists()}
+            yield Partition(stop, partial(_picture_faces, paths, forbidden, self.row_maker, first))
 
 
-def _picture_faces(paths: list[Path], row_maker: RowMaker, start: int) -> Iterator[FaceRows]:
+def _picture_faces(paths: list[Path], forbidden: set[Path], row_maker: RowMaker, start: int) -> Iterator[FaceRows]:
+    """Passes over damaged pictures, and those that the command itself may not read. Any other must be there."""
     for number, path in enumerate(paths, start):
         try:
             yield row_maker([read_picture(path)], [number]).noting(Counts(read=1))
         except SourceError as error:
+            if isinstance(error, UnreachableFileError) and path not in forbidden:
+                raise
             log.warning("Passed over %s", error)
             yield row_maker([], []).noting(Counts(read=1, skipped=1, unread=[path_id_of(path)]))
 

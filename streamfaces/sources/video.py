@@ -15,7 +15,7 @@ from streamfaces.system.background import read_ahead
 from streamfaces.system.files import open_file, printable
 from streamfaces.system.log import log
 
-AHEAD_FRAMES = 8
+AHEAD_FRAMES = 4
 AHEAD_BYTES = 64 * 2**20
 UNREADABLE_AT_END = 1000  # a file that gives so many errors in a row has ended
 JPEG_START = b"\xff\xd8"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 
-from streamfaces.errors import SourceError
+from streamfaces.errors import UnreachableFileError
 
 
 def printable(path: str | os.PathLike[str]) -> str:
@@ -21,6 +21,6 @@ def open_file(path: Path) -> Iterator[BufferedReader]:
         with path.open("rb") as file:
             yield file
     except OSError as error:
-        raise SourceError(
+        raise UnreachableFileError(
             f"{printable(path)}: cannot be read ({error.strerror}). Check the path and its permissions."
         ) from None

@@ -1,5 +1,7 @@
 import socket
+from contextlib import contextmanager
 
+import cv2
 import numpy as np
 import psutil
 import pytest
@@ -48,3 +50,26 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(StreamfacesError, match="no Dask scheduler"), cluster.dask_cluster(scheduler=address):
             pass
+
+
+def test_a_file_that_a_worker_lacks_is_an_error_and_the_fit_resumes(tmp_path, faces):
+    (folder := tmp_path / "faces").mkdir()
+    for number, face in enumerate(faces[:1200]):
+        cv2.imwrite(str(folder / f"{number}.pgm"), face)
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp", "processes": False}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as running:
+
+        @contextmanager
+        def workers_without(name):
+            with cluster.dask_cluster(scheduler=running.scheduler_address) as runner:
+                (folder / name).rename(tmp_path / name)
+                try:
+                    yield runner
+                finally:
+                    (tmp_path / name).rename(folder / name)
+
+        with pytest.raises(SourceError, match=r"1100\.pgm: cannot be read.*Every worker"):
+            fitted(tmp_path / "model.h5", folder, cluster=workers_without("1100.pgm"))
+        assert not (tmp_path / "model.h5").exists()
+        joined = cluster.dask_cluster(scheduler=running.scheduler_address)
+        assert fitted(tmp_path / "model.h5", folder, cluster=joined, resume=True).basis.faces_seen == 1200
