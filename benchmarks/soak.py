@@ -42,7 +42,7 @@ def report(frames: int = 50_000) -> str:
         results, memory = recognizer.watch(comings_and_goings(), autosave=True), []
         clock = time.thread_time()
         for count, result in enumerate(results, 1):
-            visits.update(result)
+            visits.update(result, recognizer.model)
             if count % 100 == 0:
                 memory.append(process.memory_info().rss / 1e6)
             if count % (frames // PARTS) == 0:

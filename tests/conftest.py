@@ -16,6 +16,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only, since Playwright's event loop keeps other tests from running their own."""
+    from tests.support.browser import chromium
+    from tests.support.servers import need_program
+
+    with chromium(need_program("chromium")) as browser:
+        yield browser
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real faces."""

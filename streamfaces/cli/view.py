@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -12,9 +13,12 @@ from streamfaces.cli.console import eprint
 
 if TYPE_CHECKING:
     from streamfaces.live.results import Result
+    from streamfaces.live.visits import Visits
     from streamfaces.recognizer import Recognizer
     from streamfaces.recording.replay import Replay
     from streamfaces.sources import Source
+
+POLL_SECONDS = 0.1
 
 view_option = click.option(
     "--view/--no-view",
@@ -24,13 +28,16 @@ view_option = click.option(
 
 
 @contextmanager
-def watch_in_page(recognizer: Recognizer, source: Source) -> Iterator[Callable[[Result], None]]:
-    """Gives the function to call with each result. It holds a file to real time while a browser is there."""
+def watch_in_page(recognizer: Recognizer, source: Source, visits: Visits) -> Iterator[Callable[[Result], None]]:
+    """Gives the function to call with each result, after `visits` has had it.
+
+    While a browser is there, a file is held to real time, and its page stays open after the block.
+    """
     from streamfaces.live.pacing import Pacer
     from streamfaces.server.live_page import LivePage
     from streamfaces.server.page import Page
 
-    page_state, pacer = LivePage(recognizer, source.live), Pacer()
+    page_state, pacer = LivePage(recognizer, visits, source.live), Pacer()
     with Page(page_state) as page:
         eprint(f"Live page: {page.link}")
         if not source.live:
@@ -48,14 +55,21 @@ def watch_in_page(recognizer: Recognizer, source: Source) -> Iterator[Callable[[
                     page.wait_for_browser()
 
         yield show
+        if page.open and not source.closed:  # Ctrl-C closes the source
+            page_state.finished = True
+            with recognizer.store.following_file(autosave=False):
+                eprint("The file has ended, and its faces can still be named. Close the page or press Ctrl-C to end.")
+                while page.open and not source.closed:
+                    time.sleep(POLL_SECONDS)
 
 
-def replay_in_page(replay: Replay, speed: float | None, start: int, stop: int | None) -> None:
+def replay_in_page(replay: Replay, speed: float | None, start: int, stop: int, other_model: Path | None) -> None:
     """Plays the frames from `start` up to `stop`, in real time unless a speed is given, until Ctrl-C."""
     from streamfaces.server.page import Page
     from streamfaces.server.replay_page import ReplayPage
+    from streamfaces.system.files import printable
 
-    playback = ReplayPage(replay, speed or 1.0, start, len(replay) if stop is None else min(stop, len(replay)))
+    playback = ReplayPage(replay, speed or 1.0, start, stop, printable(other_model) if other_model else None)
     with Page(playback) as page, suppress(KeyboardInterrupt):
         eprint(f"Replay page: {page.link}\nCtrl-C ends the replay.")
         page.start()

@@ -56,8 +56,19 @@ def _counts(step: LearningRecord) -> str:
     return f"{step.faces_seen} faces seen and {step.ica_refreshes} ICA refreshes"
 
 
+def changed_names(recorded: Sequence[Labelled], result: Result) -> list[tuple[str, str]]:
+    """Each recorded label with the different one that it has now. Faces are paired by their boxes."""
+    others, pairs = [face.to_dict() for face in result.faces], list[tuple[str, str]]()
+    for then in recorded:
+        now = next((face for face in others if overlap(face["box"], then["box"]) >= SAME_PLACE), None)
+        others = [face for face in others if face is not now]
+        pairs.append((_label(then), _label(now)))
+    pairs += [(_label(None), _label(face)) for face in others]
+    return [pair for pair in pairs if pair[0] != pair[1]]
+
+
 class NameChanges:
-    """What another model says where the recorded one said something else. Faces are paired by their boxes."""
+    """What another model says where the recorded one said something else."""
 
     def __init__(self) -> None:
         self.frames = self.frames_changed = 0
@@ -65,13 +76,7 @@ class NameChanges:
         self.first_frames: dict[tuple[str, str], int] = {}
 
     def add(self, recorded: Sequence[Labelled], result: Result) -> None:
-        others, pairs = [face.to_dict() for face in result.faces], list[tuple[str, str]]()
-        for then in recorded:
-            now = next((face for face in others if overlap(face["box"], then["box"]) >= SAME_PLACE), None)
-            others = [face for face in others if face is not now]
-            pairs.append((_label(then), _label(now)))
-        pairs += [(_label(None), _label(face)) for face in others]
-        changed = [pair for pair in pairs if pair[0] != pair[1]]
+        changed = changed_names(recorded, result)
         self.frames += 1
         self.frames_changed += bool(changed)
         self.counts.update(changed)

@@ -77,6 +77,13 @@ class RecordingFile:
     def __len__(self) -> int:
         return len(self.index)
 
+    def has_grown(self) -> bool:
+        """Whether frames have been recorded since it was opened."""
+        with self.checking(), h5py_errors_as_damage():
+            index = self.file["index"]
+            index.refresh()
+            return len(index) > len(self)
+
     def picture(self, position: int) -> bytes:
         row = self.index[position]
         return self._checked(position, 0, int(row["picture_size"]), row["picture_crc"])

@@ -151,6 +151,16 @@ def parts_of(first: Path) -> dict[int, Path]:
     return {part: path for match, path in found if match and path == part_path(first, part := int(match[1] or 1))}
 
 
+def next_part(file: RecordingFile) -> Path | None:
+    """The file in which the series goes on."""
+    series, number = Path(file.about.series).name, file.about.part
+    with suppress(OSError):
+        for part, path in sorted(parts_of(file.path.parent / series).items()) if series else ():
+            if part > number and _identity(path, path.stat().st_mtime_ns) == (series, part):
+                return path
+    return None
+
+
 @lru_cache(maxsize=2**14)
 def _identity(path: Path, modified: int) -> tuple[object, object] | None:
     """The series and part that a file was recorded as. A fitting name alone is no reason to delete it."""

@@ -37,6 +37,10 @@ def guard(port: int, token: str) -> Middleware:
             return await handler(request)
         except StreamfacesError as error:
             return web.json_response({"error": str(error)}, status=400)
+        except ConnectionError:
+            raise  # the browser has gone, so there is nobody to tell
+        except OSError as error:
+            return web.json_response({"error": f"{error.filename or 'A file'}: {error.strerror}."}, status=500)
 
     return check
 
@@ -59,7 +63,7 @@ async def arguments_for(action: Callable[..., object], request: web.Request) -> 
 
 
 def numbers_for(draw: Callable[..., object], request: web.Request) -> dict[str, int]:
-    wanted = _parameters(draw)
+    wanted = [name for name, kind in _parameters(draw).items() if kind is int]
     try:
         return {name: int(request.query[name]) for name in wanted}
     except KeyError, ValueError:

@@ -1,81 +1,185 @@
-"""The page of `watch`: the stream, and edits to the gallery. The actions run on worker threads."""
+"""The page of `watch`: the stream, its visits, and the faces that are being named. Actions run on worker threads."""
 
+import threading
 import time
-from typing import Any
+from collections import deque
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamfaces.errors import StreamfacesError
-from streamfaces.live.enrolment.views import Held, Views
+from streamfaces.errors import SourceError, StreamfacesError
+from streamfaces.faces.extractor import NoUsableFace
+from streamfaces.limits import MAX_UPLOADED_PHOTOS
+from streamfaces.live.enrolment.held import SAMPLES, HeldFace, HeldPhotos
+from streamfaces.live.enrolment.naming import typed_name
 from streamfaces.live.results import Result
-from streamfaces.model.gallery import clean_name
+from streamfaces.live.views import View, best_view
+from streamfaces.live.visits import Visit, Visits
 from streamfaces.model.model import Model
 from streamfaces.recognizer import Recognizer
-from streamfaces.server.pictures import sample_of
-from streamfaces.server.state import PageState, Snapshot
+from streamfaces.server.editor import Editor
+from streamfaces.server.state import PageState, Row, Snapshot, listed_visits
+from streamfaces.sources.decoding import decode_picture
 
-# One frame enrols poorly, so a face that has only just come is watched a little longer.
-FEWEST_VIEWS = 8
-LONGEST_WAIT = 2.0  # seconds
+HELD = 8  # faces at a time; a page that is closed never releases its own
+CLICKABLE_FRAMES = 300
+# One moment enrols poorly, so a face that has only just come is watched a little longer.
+SHORTEST_LOOK, LONGEST_WAIT = 1.4, 2.0  # seconds
+
+
+class _Shown(NamedTuple):
+    frame: int
+    time: float
+    visits: dict[int | None, Visit | None]  # by track
 
 
 class LivePage(PageState):
-    def __init__(self, recognizer: Recognizer, live: bool) -> None:
+    def __init__(self, recognizer: Recognizer, visits: Visits, live: bool) -> None:
         super().__init__(recognizer.model)
-        self.views = Views()
-        self._recognizer, self._live = recognizer, live
-        actions = (self.hold, self.release, self.enroll, self.rename, self.forget, self.remove_sample)
-        self.actions = {action.__name__: action for action in actions}
-        self.pictures["held"] = self.held
+        self.finished = False  # whether the source has ended
+        self._recognizer, self._visits, self._live = recognizer, visits, live
+        self._editor = editor = Editor(recognizer)
+        self._shown: deque[_Shown] = deque(maxlen=CLICKABLE_FRAMES)
+        self._held: dict[int, HeldFace | HeldPhotos] = {}  # replaced whole, so that it can be read without the lock
+        self._keys, self._lock = count(1), threading.Lock()
+        naming = (self.hold, self.hold_visit, self.hold_photos, self.release, self.enroll)
+        editing = (editor.rename, editor.merge, editor.forget, editor.remove_sample, editor.undo)
+        self.actions = {action.__name__: action for action in (*naming, *editing)}
+        self.uploads = {"photo": self.add_photo}
+        self.pictures = {"portrait": self.portrait, "held": self.held}
 
     @property
     def model(self) -> Model:
         return self._recognizer.model
 
     def add(self, result: Result) -> None:
-        self.views.update(result)
+        """Takes each result, after the visits have had it."""
+        visits = {face.track: self._visits.of_track(face.track) for face in result.faces}
+        self._shown.append(_Shown(result.frame, result.time, visits))
+        for held in self._held.values():
+            if isinstance(held, HeldFace):
+                held.follow(result, self._visits)
         self.show(Snapshot(result.frame, result, self.model))
 
     def state(self, snapshot: Snapshot) -> dict[str, Any]:
         state = super().state(snapshot)
-        for visit in state["lately"]:
-            visit["teachable"] = visit["track"] in self.views
-        held = {key: _described(held) for key, held in self.views.held.items()}
-        return state | {"mode": "live" if self._live else "file", "held": held}
+        state |= listed_visits(self._rows(self._visits.present), self._rows(self._visits.recent), self.model.gallery)
+        if self.finished:
+            self._relabel(state["faces"])
+        return state | {
+            "mode": "finished" if self.finished else "live" if self._live else "file",
+            # A camera's time goes on while no frame comes.
+            "now": snapshot.result.time + (self.seconds_since_shown if self._live else 0),
+            "held": {key: _described(held) for key, held in self._held.items()},
+        }
 
-    def hold(self, track: int, frame: int) -> int:
-        return self.views.hold(track, frame)
+    def portrait(self, visit: int) -> np.ndarray | None:
+        found = self._listed(visit)
+        return best_view(found.views, self.model).crop if found else None
 
     def held(self, key: int) -> np.ndarray | None:
-        held = self.views.held.get(key)
-        return held.clicked.crop if held and held.views else None
+        view = self._held_as(key).portrait(self.model)
+        return view.crop if view else None
+
+    def hold(self, track: int, frame: int) -> int:
+        """Keeps the face that was clicked in this frame, and gives its key."""
+        for shown in sorted(self._shown.copy(), key=lambda shown: abs(shown.frame - frame)):
+            if visit := shown.visits.get(track):
+                return self._keep(HeldFace.of(visit, shown.time))
+        raise StreamfacesError("That face has left the picture. Look for it under Seen lately.")
+
+    def hold_visit(self, visit: int) -> int:
+        if found := self._listed(visit):
+            return self._keep(HeldFace.of(found))
+        raise StreamfacesError("That row has just changed. Click it again.")
+
+    def hold_photos(self) -> int:
+        return self._keep(HeldPhotos())
+
+    def add_photo(self, key: int, content: bytes) -> None:
+        held = self._held_as(key)
+        if not isinstance(held, HeldPhotos) or len(held.views) >= MAX_UPLOADED_PHOTOS:
+            raise StreamfacesError(f"At most {MAX_UPLOADED_PHOTOS} photos are added at a time.")
+        try:
+            face = self.model.extractor(None).subject_of(decode_picture(content, "photo"))
+        except (NoUsableFace, SourceError) as reason:
+            raise StreamfacesError(str(reason).removeprefix("photo: ")) from None  # the page has the file's name
+        x, y, width, height = map(round, face.box)
+        held.views = [*held.views, View(face.crop, (x, y, width, height))]
 
     def release(self, key: int) -> None:
-        self.views.release(key)
+        with self._lock:
+            self._held = {other: held for other, held in self._held.items() if other != key}
 
-    def enroll(self, key: int, name: str) -> str:
-        name, held = clean_name(name), self.views.held.get(key)
-        if held is None:
-            raise StreamfacesError("That face is no longer kept. Click it again.")
+    def enroll(self, key: int, name: str, called: str, answer: str) -> dict[str, Any]:
+        """Names a held face, or gives the question to ask first. See `Editor.name`."""
+        name, held = typed_name(name), self._held_as(key)
+        visits = [held.first, held.latest] if isinstance(held, HeldFace) else []
         end = time.monotonic() + LONGEST_WAIT
-        while held.in_view and len(held.views) < FEWEST_VIEWS and time.monotonic() < end:
+        while isinstance(held, HeldFace) and held.in_view and _seconds_of(held) < SHORTEST_LOOK:
+            if key not in self._held or time.monotonic() > end:
+                break
             time.sleep(0.05)
-        crops = held.samples(self.model)
-        self._recognizer.enroll_crops(name, crops, save=True)
+        views = held.samples(self.model)
+        if not answer and (question := self._editor.question(views, name, called, self._in_view_beside(held))):
+            return {"question": question}
+        self._held_as(key)  # it may have been cancelled meanwhile
+        outcome = self._editor.name(views, name, called, answer, visits)
         self.release(key)
-        return self.model.gallery.person(name).name
+        return outcome
 
-    def rename(self, old: str, new: str) -> str:
-        self._recognizer.rename(old, new, save=True)
-        return clean_name(new)
+    def _relabel(self, faces: list[dict[str, Any]]) -> None:
+        """No further frame will show what has been taught, so the last one's faces take their visits' names."""
+        for face in faces:
+            visit = self._shown[-1].visits[face["track"]]
+            person = visit.person_in(self.model.gallery) if visit else None
+            if (name := person.name if person else None) != face["name"]:
+                face |= {"name": name, "opinions": None}
 
-    def forget(self, name: str) -> None:
-        self._recognizer.forget(name, save=True)
+    def _in_view_beside(self, held: HeldFace | HeldPhotos) -> set[str]:
+        """The names of other faces that were in one frame with this one."""
+        if not isinstance(held, HeldFace):
+            return set()
+        own, gallery = (held.first, held.latest), self.model.gallery
+        others = {
+            visit
+            for shown in self._shown.copy()
+            if any(visit in own for visit in shown.visits.values())
+            for visit in shown.visits.values()
+            if visit and visit not in own
+        }
+        return {person.name for visit in others if (person := visit.person_in(gallery))}
 
-    def remove_sample(self, name: str, sample: str) -> None:
-        self._recognizer.remove_sample(name, sample_of(self.model.gallery.person(name), sample), save=True)
+    def _keep(self, held: HeldFace | HeldPhotos) -> int:
+        with self._lock:
+            key = next(self._keys)
+            self._held = dict([*list(self._held.items())[1 - HELD :], (key, held)])
+            return key
+
+    def _held_as(self, key: int) -> HeldFace | HeldPhotos:
+        if held := self._held.get(key):
+            return held
+        raise StreamfacesError("That face is no longer kept. Choose it again.")
+
+    def _listed(self, number: int) -> Visit | None:
+        return next((visit for visit in (*self._visits.present, *self._visits.recent) if visit.number == number), None)
+
+    def _rows(self, visits: list[Visit] | tuple[Visit, ...]) -> list[Row]:
+        people = [visit.person_in(self.model.gallery) for visit in visits]
+        return [
+            Row(visit.number, person.id if person else visit.person_id, visit.first_seen, visit.last_seen)
+            for visit, person in zip(visits, people, strict=True)
+        ]
 
 
-def _described(held: Held) -> dict[str, Any]:
+def _seconds_of(held: HeldFace) -> float:
+    times = [view.time for view in held.views]
+    return max(times) - min(times) if times else 0.0
+
+
+def _described(held: HeldFace | HeldPhotos) -> dict[str, Any]:
+    if isinstance(held, HeldPhotos):
+        return {"views": len(held.views)}
     guidance = {"progress": held.guide.progress, "instruction": held.guide.instruction}
-    return {"views": len(held.views), "in_view": held.in_view, **guidance}
+    return {"views": min(len(held.views), SAMPLES), "in_view": held.in_view, "track": held.latest.track, **guidance}

@@ -17,7 +17,7 @@ from streamfaces.server.state import PageState
 from streamfaces.system.background import wait_for
 
 UNWATCHED_AFTER = 15.0  # seconds without a browser: time enough to start one, or to reload
-BROWSER_START, FIRST_DRAWING = 4.0, 0.3  # seconds
+BROWSER_START, FIRST_DRAWING, RELOAD = 4.0, 0.3, 5.0  # seconds
 
 
 class Page:
@@ -29,7 +29,7 @@ class Page:
         self.socket = socket.create_server(("127.0.0.1", 0))
         self.port: int = self.socket.getsockname()[1]
         self.link = f"http://127.0.0.1:{self.port}/{self.token}/"
-        self.closing = Future[None]()
+        self.closing = Future[str | None]()
         self._browsers, self._left_at = 0, time.monotonic()
         self._visited = threading.Event()
         self._signpost: Path | None = None
@@ -38,6 +38,11 @@ class Page:
     @property
     def watched(self) -> bool:
         return self._browsers > 0 or time.monotonic() - self._left_at < UNWATCHED_AFTER
+
+    @property
+    def open(self) -> bool:
+        """Whether a browser shows it, or did a moment ago and may be reloading."""
+        return self._browsers > 0 or (self._visited.is_set() and time.monotonic() - self._left_at < RELOAD)
 
     def start(self) -> None:
         """Loading aiohttp takes a quarter of a second, which the first result should not wait for."""
@@ -80,9 +85,9 @@ class Page:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._remove_signpost()
-        self.closing.set_result(None)
+        self.closing.set_result((str(error) or type(error).__name__) if isinstance(error, Exception) else None)
         if self._thread.ident is not None:
             wait_for(self._thread)  # an edit under way is finished first
         self.socket.close()

@@ -22,6 +22,11 @@ def jpeg(image: np.ndarray, quality: int = 80) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
+def inline(image: np.ndarray) -> str:
+    """An address that holds the picture itself."""
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg(image, 90)).decode()
+
+
 def sample_id(sample: bytes) -> str:
     """By content, because a sample's place may change while the page shows it."""
     return hashlib.blake2b(sample, digest_size=8).hexdigest()
@@ -48,4 +53,4 @@ def _tile(picture: np.ndarray) -> str:
     # A component's sign is arbitrary, and would flicker from one update to the next.
     picture = picture * np.copysign(1, (picture**3).sum())
     levels = np.clip(128 + 40 * picture / max(picture.std(), 1e-12), 0, 255).astype(np.uint8)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg(levels, 90)).decode()
+    return inline(levels)

@@ -2,17 +2,16 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamfaces.live.results import Face, Result
-from streamfaces.live.visits import Visit, Visits
+from streamfaces.model.gallery import Gallery
 from streamfaces.model.model import Model
 
-LATELY = 12  # ended visits that are listed
 RATE_FRAMES = 45
 STALLED_AFTER = 2.0  # seconds
 
@@ -26,35 +25,43 @@ class Snapshot:
     model: Model
 
 
+class Row(NamedTuple):
+    """A visit, as the page lists it at one moment."""
+
+    visit: int
+    person_id: str | None
+    first_seen: float
+    last_seen: float
+    face: tuple[int, int | None] | None = None  # in a replay, the position and track at which it was last seen
+
+
 class PageState:
     """One thread calls `show`; the page's thread reads."""
 
     def __init__(self, model: Model) -> None:
         self.snapshot: Snapshot | None = None
         self.waiting: set[Callable[[], object]] = set()  # pages that are ready for the next snapshot
-        self.actions: dict[str, Callable[..., object]] = {}  # what the page may ask for; arguments are annotated
-        self.pictures: dict[str, Callable[..., np.ndarray | None]] = {"portrait": self.portrait}  # from whole numbers
+        # What the page may ask for. The arguments of all three are annotated.
+        self.actions: dict[str, Callable[..., object]] = {}
+        self.uploads: dict[str, Callable[..., object]] = {}  # from whole numbers and the bytes `content`
+        self.pictures: dict[str, Callable[..., np.ndarray | None]] = {}  # from whole numbers
         self._first_model = model
         self._timings: deque[tuple[float, float]] = deque(maxlen=RATE_FRAMES)  # when shown, and the delay
-        self.restart_visits([])
 
     @property
     def model(self) -> Model:
         return self.snapshot.model if self.snapshot else self._first_model
 
-    def restart_visits(self, lead_in: list[Result]) -> None:
-        visits = Visits()
-        for result in lead_in:
-            visits.update(result)
-        self._visits, self._lately = visits, deque[Visit](maxlen=LATELY)
+    @property
+    def seconds_since_shown(self) -> float:
+        return time.monotonic() - self._timings[-1][0]
 
     def show(self, snapshot: Snapshot) -> None:
-        now, before = time.monotonic(), list(self._visits.present)
-        self._timings.append((now, now - snapshot.result.arrived if snapshot.result.arrived else 0))
-        if self._visits.update(snapshot.result):
-            # A face that only got another name has not left.
-            tracks = {visit.track for visit in self._visits.present}
-            self._lately.extendleft(visit for visit in before if visit.track not in tracks)
+        now = time.monotonic()
+        if self._timings and self.seconds_since_shown > STALLED_AFTER:
+            self._timings = deque([(now, 0)], RATE_FRAMES)  # a pause is no part of the rate after it
+        else:
+            self._timings.append((now, now - snapshot.result.arrived if snapshot.result.arrived else 0))
         self.snapshot = snapshot
         self.wake()
 
@@ -62,20 +69,10 @@ class PageState:
         for wake in list(self.waiting):
             wake()
 
-    def portrait(self, visit: int) -> np.ndarray | None:
-        return next((known.crop for known in [*self._visits.present, *self._lately] if known.number == visit), None)
-
     def state(self, snapshot: Snapshot) -> dict[str, Any]:
         """All that the page shows beside the picture."""
-        result, model, timings = snapshot.result, self.model, list(self._timings)
-        stalled = time.monotonic() - timings[-1][0] > STALLED_AFTER
-        seconds = timings[-1][0] - timings[0][0]
-        # A forgotten or renamed person's old name leaves the page at once.
-        present, ended = (
-            [visit for visit in list(visits) if not visit.name or model.gallery.find(visit.name)]
-            for visits in (self._visits.present, self._lately)
-        )
-        newest = {visit.name or visit.number: visit for visit in reversed(present + ended)}
+        result, timings = snapshot.result, list(self._timings)
+        stalled, seconds = self.seconds_since_shown > STALLED_AFTER, timings[-1][0] - timings[0][0]
         return result.to_dict() | {
             "faces": [_with_opinions(face) for face in result.faces],
             "position": snapshot.position,
@@ -83,17 +80,24 @@ class PageState:
             "rate": (len(timings) - 1) / seconds if seconds and not stalled else None,
             "delay": sorted(delay for _, delay in timings)[len(timings) // 2] or None,
             "stalled": stalled,
-            "unready": model.unready,
-            "present": [_described(visit) for visit in present],
-            "lately": [_described(visit) for visit in ended if newest[visit.name or visit.number] is visit],
+            "unready": self.model.unready,
         }
+
+
+def listed_visits(present: Sequence[Row], lately: Sequence[Row], gallery: Gallery) -> dict[str, list[dict[str, Any]]]:
+    """Each person once, under the name that they have now. A forgotten person is left out."""
+    lists: dict[str, list[dict[str, Any]]] = {"present": [], "lately": []}
+    listed: set[str | int] = set()
+    for title, rows in (("present", present), ("lately", lately)):
+        for row in rows:
+            person = gallery.find_id(row.person_id or "")
+            who = person.id if person else row.visit
+            if who not in listed and (person or not row.person_id):
+                listed.add(who)
+                lists[title].append(row._asdict() | {"name": person.name if person else None})
+    return lists
 
 
 def _with_opinions(face: Face) -> dict[str, Any]:
     opinions = face.opinions_of_best
     return face.to_dict() | {"opinions": opinions._asdict() if opinions else None}
-
-
-def _described(visit: Visit) -> dict[str, Any]:
-    times = {"first_seen": visit.first_seen, "last_seen": visit.last_seen}
-    return {"visit": visit.number, "name": visit.name, "track": visit.track, **times}

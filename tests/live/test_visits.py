@@ -1,28 +1,59 @@
 import time
+from copy import replace
 from datetime import UTC, datetime
+from functools import cache
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamfaces import Recognizer
+from streamfaces.demo import portrait
 from streamfaces.live.results import Face, Result
-from streamfaces.live.visits import Visits
+from streamfaces.live.visits import Visits, following
+from streamfaces.model.network import Network
+from tests.support.faces import clip
+from tests.support.servers import wait_until
 
 NOTHING = np.zeros((1, 1, 3), np.uint8)
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 
 
-def face(track, name=None, best=None, score=0.9, flaw=None):
-    return Face(track, (0, 0, 1, 1), name, best or name, score, 0.5, flaw, NOTHING, (), (), (), NOTHING.copy)
+@cache
+def model():
+    recognizer = Recognizer.create(detector="cascade", network="none")
+    recognizer.enroll_many({"Ada": [portrait("collins")], "Bob": [portrait("hopper")]})
+    return recognizer.model
+
+
+@cache
+def crop(of):
+    return model().extractor(None).subject_of(portrait(of)).crop
+
+
+def face(track, name=None, best=None, score=0.9, flaw=None, of="collins"):
+    return Face(track, (0, 0, 90, 90), name, best or name, score, 0.5, flaw, crop(of), (), (), (), NOTHING.copy)
+
+
+def results_of(*spells):
+    """Each spell is its seconds and then its faces, at ten frames a second."""
+    frames = [tuple(faces) for seconds, *faces in spells for _ in range(round(10 * seconds))]
+    return [Result("door", index, index / 10, faces, NOTHING) for index, faces in enumerate(frames)]
+
+
+def followed(results, model, **options):
+    """The finished `Visits`, and its events as lines."""
+    events = []
+    visits = Visits(lambda event: events.append(event.to_dict()), began=NOON, **options)
+    for result in results:
+        visits.update(result, model)
+    visits.finish()
+    return visits, events
 
 
 def events_of(*spells):
-    """Each spell is its seconds and then its faces, at ten frames a second."""
-    frames = [tuple(faces) for seconds, *faces in spells for _ in range(round(10 * seconds))]
-    visits = Visits(NOON)
-    results = [Result("door", index, index / 10, faces, NOTHING) for index, faces in enumerate(frames)]
-    return [event for result in results for event in visits.update(result)] + visits.finish()
+    return followed(results_of(*spells), model())[1]
 
 
 def story(*spells):
@@ -58,15 +89,110 @@ def test_neither_a_glimpse_nor_a_poor_face_is_a_stranger():
 
 
 def test_a_sleeping_machine_ends_a_visit_and_keeps_the_clock_right(monkeypatch):
-    visits, events = Visits(), []
+    events = []
+    visits = Visits(lambda event: events.append(event.to_dict()))
     for index, slept in enumerate((0, 3600)):
         monkeypatch.setattr(time, "time", lambda slept=slept: NOON.timestamp() + slept)
-        events += visits.update(Result("0", index, index / 30, (face(1, "Ada"),), NOTHING, time.monotonic()))
+        visits.update(Result("0", index, index / 30, (face(1, "Ada"),), NOTHING, time.monotonic()), model())
     minutes = [round((datetime.fromisoformat(event["clock"]) - NOON).total_seconds() / 60) for event in events]
     assert [event["event"] for event in events] == ["begin", "end", "begin"] and minutes == [0, 0, 60]
 
 
-faces = st.builds(face, st.integers(1, 4), st.sampled_from([None, "Ada", "Bob"]), flaw=st.none() | st.just("blurred"))
+@pytest.mark.parametrize("thorough", [True, False])
+@pytest.mark.parametrize(("between", "track"), [([], 2), ([(1.2,)], 2), ([(0.5, face(1, flaw="blurred"))], 1)])
+def test_a_stranger_who_takes_anothers_place_has_a_visit_of_their_own(between, track, thorough):
+    results = results_of((3, face(1)), *between, (3, face(track, of="hopper")))
+    events = followed(results, model(), thorough=thorough)[1]
+    assert [event["visit"] for event in events if event["event"] == "begin"] == [1, 2]
+
+
+def test_twins_in_one_frame_are_two_strangers_and_one_who_returns_is_the_same():
+    visits, _ = followed(results_of((1, face(1)), (3,), (1, face(2)), (1, face(2), face(3)), (1, face(3))), model())
+    assert sorted((visit.number, visit.stranger) for visit in visits.recent) == [(2, 1), (3, 3)]
+
+
+def test_a_stranger_who_gets_a_name_takes_the_views_along_and_has_not_left():
+    visits, events = followed(results_of((1, face(1)), (0.5,), (1, face(2, "Ada"))), model())
+    assert [(event["event"], event["name"]) for event in events[:3]] == [
+        ("begin", None),
+        ("end", None),
+        ("begin", "Ada"),
+    ]
+    (visit,) = visits.recent
+    assert (visit.name, visit.score, visit.views[0].time) == ("Ada", 0.9, 0)
+
+
+def test_a_visit_outlasts_a_rename_and_ends_when_its_person_is_forgotten():
+    recognizer, events = Recognizer(model()), []
+    visits = Visits(events.append)
+    first, stale, renamed, empty = results_of((0.2, face(1, "Ada")), (0.1, face(1, "Ida")), (0.1,))
+    visits.update(first, recognizer.model)
+    recognizer.rename("Ada", "Ida")
+    for result in (stale, renamed):
+        visits.update(result, recognizer.model)
+    assert [visit.person_in(recognizer.model.gallery).name for visit in visits.present] == ["Ida"]
+    recognizer.forget("Ida")
+    visits.update(empty, recognizer.model)
+    assert [(event.kind, event.visit.name) for event in events] == [("begin", "Ada"), ("end", "Ada")]
+    assert not visits.recent
+
+
+def test_a_visit_ends_by_the_clock_and_a_listeners_failure_is_not_lost(monkeypatch):
+    def listener(event):
+        if event.kind == "end":
+            raise OSError("the disk is full")
+
+    monkeypatch.setattr(following, "ABSENCE", 0.05)
+    visits, (seen, empty) = Visits(listener), results_of((0.1, face(1, "Ada")), (0.1,))
+    with visits.ticking():
+        visits.update(replace(seen, arrived=time.monotonic()), model())
+        wait_until(lambda: visits.recent)
+    assert not visits.present
+    with pytest.raises(OSError, match="full"):
+        visits.update(empty, model())
+
+
+def test_what_is_kept_is_bounded():
+    stay = [(1, face(1))] * 30
+    glimpses = [(0.1, face(track, flaw="blurred")) for track in range(2, 50)]
+    visits, _ = followed(results_of(*stay, *glimpses), model())
+    assert len(visits.recent[0].views) <= following.VIEWS + following.SPARE_VIEWS
+    photos = Visits()
+    for track in range(50):
+        photos.update(Result("album", track, 0.0, (face(track),), NOTHING), model())
+    assert sum(photos.of_track(track) is not None for track in range(50)) == following.GLIMPSES + 1
+
+
+@pytest.fixture(scope="module")
+def turning(data):
+    """One woman, whose turning head breaks her track twenty times."""
+    recognizer = Recognizer.create()
+    with recognizer.stream(learn=False) as stream:
+        frames = clip(data, "scenes/woman.gif") * 5
+        return recognizer.model, [stream.update(frame, index / 12) for index, frame in enumerate(frames)]
+
+
+def test_a_turning_head_is_one_visit_with_varied_views(turning):
+    model, results = turning
+    visits, events = followed(results, model)
+    assert len({face.track for result in results for face in result.faces}) > 15
+    assert len(events) == 2 and len({view.crop.tobytes() for view in visits.recent[0].views}) > 12
+
+
+def test_the_network_is_left_alone_unless_visits_were_asked_for(turning, monkeypatch):
+    model, results = turning
+    monkeypatch.delattr(Network, "opinions")
+    visits, events = followed(results, model, thorough=False)
+    assert len(events) == 2 and not visits.recent
+
+
+faces = st.builds(
+    face,
+    st.integers(1, 4),
+    st.sampled_from([None, "Ada", "Bob"]),
+    flaw=st.none() | st.just("blurred"),
+    of=st.sampled_from(["collins", "hopper"]),
+)
 spells = st.tuples(st.sampled_from([0.1, 1, 3]), st.lists(faces, unique_by=(lambda f: f.track, lambda f: f.name or f)))
 
 

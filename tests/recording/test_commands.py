@@ -39,7 +39,7 @@ def test_another_model_is_summed_up_and_left_unchanged(watched, recognizer, tmp_
 
 def test_explain_draws_and_says_each_decision(watched, tmp_path):
     done = run("explain", watched[0], "--frame", 4, cwd=tmp_path)
-    assert "Collins: the score" in done.stdout and "under the threshold" in done.stdout
+    assert "Collins: the track's vote" in done.stdout and "under the threshold" in done.stdout
     assert cv2.imread(str(tmp_path / "run-frame-4.png")).std() > 10
 
 

@@ -1,44 +1,21 @@
 """The page in real Chromium, against the real command."""
 
 import re
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
-import pytest
 from playwright.sync_api import expect
 
 from streamfaces import Recognizer
 from streamfaces.demo import portrait
+from streamfaces.live.visits import Visits
 from streamfaces.server.live_page import LivePage
 from streamfaces.server.page import Page
-from tests.support.browser import chromium, viewing
+from tests.support.browser import tab_at, type_name, viewing
 from tests.support.cli import info, run
 from tests.support.media import write_video
-from tests.support.servers import need_program
 
 MARKUP = '<img src=x onerror="document.title=1">李 ليلى &amp;'
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium(need_program("chromium")) as browser:
-        yield browser
-
-
-@contextmanager
-def tab_at(browser, link, **options):
-    """Fails on a script error, a breach of the content policy or a request to anywhere else."""
-    with browser.new_context(**options) as context:
-        tab, complaints = context.new_page(), []
-        tab.on("pageerror", complaints.append)
-        tab.on("console", lambda message: "Content Security" in message.text and complaints.append(message.text))
-        tab.on("request", lambda request: request.url.startswith((link, "data:")) or complaints.append(request.url))
-        tab.goto(link)
-        yield tab
-        assert not complaints and not context.cookies()
 
 
 def click_face(tab, place):
@@ -46,12 +23,6 @@ def click_face(tab, place):
     boxes = tab.locator("#faces button")
     expect(boxes).to_have_count(2)
     sorted(boxes.all(), key=lambda box: box.bounding_box()["x"])[place].click(force=True)
-
-
-def type_name(tab, name):
-    expect(tab.locator("#name")).to_be_focused()
-    tab.keyboard.type(name)
-    tab.keyboard.press("Enter")
 
 
 def test_from_nothing_to_a_name_then_rename_and_forget(browser, camera, tmp_path):
@@ -73,7 +44,7 @@ def test_from_nothing_to_a_name_then_rename_and_forget(browser, camera, tmp_path
 
         tab.locator("#people button").click()
         tab.get_by_label("Remove sample 2", exact=True).click()
-        expect(tab.locator("#samples li")).to_have_count(samples - 1)
+        expect(tab.locator("#samples li:not(.removed)")).to_have_count(samples - 1)
         tab.get_by_label("New name").fill(MARKUP)
         tab.keyboard.press("Enter")
         for place in ("#faces .named", "#present .named bdi", "#people bdi"):
@@ -115,6 +86,8 @@ def test_by_keyboard_on_a_narrow_screen_a_face_that_has_left(browser, camera, pi
         assert tab.evaluate("document.documentElement.scrollWidth") <= 320
         camera.stall()
         expect(tab.locator("#status")).to_have_text("No signal")
+        expect(tab.locator("#present li")).to_have_count(0)
+        expect(tab.locator("#lately li")).to_have_count(2)
 
 
 def test_correcting_a_wrong_name_and_the_end_of_the_run(browser, camera, tmp_path):
@@ -127,6 +100,7 @@ def test_correcting_a_wrong_name_and_the_end_of_the_run(browser, camera, tmp_pat
             tab.locator("#present .named button").click()
             expect(tab.locator("#naming-title")).to_contain_text("Wrong")
             type_name(tab, "Grace")
+            tab.get_by_role("button", name="This is someone else").click()
             expect(tab.locator("#faces .named")).to_have_text(["Grace"])
 
             for path in ("", "people", "guess/"):
@@ -138,7 +112,7 @@ def test_correcting_a_wrong_name_and_the_end_of_the_run(browser, camera, tmp_pat
 def test_the_private_file_leads_to_the_page(browser, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("BROWSER", "true")
-    with Page(LivePage(Recognizer.create(detector="cascade"), live=True)) as page, browser.new_page() as tab:
+    with Page(LivePage(Recognizer.create(detector="cascade"), Visits(), live=True)) as page, browser.new_page() as tab:
         page.start()
         page.open_in_browser()
         tab.goto(next(tmp_path.glob("*.html")).as_uri(), wait_until="commit")
@@ -164,7 +138,7 @@ def test_a_replay_pauses_steps_seeks_and_explains_and_edits_nothing(browser, pic
         expect(place).to_contain_text("frame 139")
         click_face(tab, 0)
         expect(tab.locator("#explanation")).to_be_visible()
-        expect(tab.locator("#explaining-title")).to_contain_text("in frame 139")
+        expect(tab.locator("#explanation")).to_contain_text("Frame 139")
         tab.keyboard.press("Escape")
 
         tab.locator("#seek").fill("10")

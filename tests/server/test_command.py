@@ -16,12 +16,13 @@ import pytest
 
 from streamfaces import Recognizer
 from streamfaces.live import pacing
+from streamfaces.live.visits import Visits
 from streamfaces.server import page
 from streamfaces.server.live_page import LivePage
 from tests.support.browser import viewing
 from tests.support.cli import COMMAND, info, json_lines, run, start
 from tests.support.media import write_video
-from tests.support.page import act, ask, name_face, names_in, state_when
+from tests.support.page import act, ask, name_face, names_in, person_called, state_when
 from tests.support.servers import MjpegServer, wait_until
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -64,7 +65,7 @@ def test_outside_a_terminal_there_is_no_page_and_no_aiohttp(pictures, tmp_path):
 
 
 def test_a_page_that_nobody_has_open_stops_pacing_the_file(monkeypatch):
-    with page.Page(LivePage(Recognizer.create(detector="cascade"), live=False)) as opened:
+    with page.Page(LivePage(Recognizer.create(detector="cascade"), Visits(), live=False)) as opened:
         assert opened.watched
         monkeypatch.setattr(page, "UNWATCHED_AFTER", 0)
         opened.browser_came()
@@ -101,7 +102,7 @@ def test_a_run_with_page_edits_replays_exactly(camera, tmp_path):
         name_face(link, 0, "Eileen")
         name_face(link, 1, "Grace")
         state_when(link, lambda state: names_in(state) == ["Eileen", "Grace"])
-        act(link, "remove_sample", name="Grace", sample=json.loads(ask(link, "person?name=Grace").body)["samples"][0])
+        act(link, "remove_sample", name="Grace", sample=person_called(link, "Grace")["samples"][0])
         act(link, "rename", old="Grace", new="Admiral Hopper")
         act(link, "forget", name="Eileen")
         state_when(link, lambda state: names_in(state) == [None, "Admiral Hopper"])

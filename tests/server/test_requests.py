@@ -16,16 +16,21 @@ from streamfaces import Recognizer
 from streamfaces.demo import portrait
 from streamfaces.limits import MAX_NAME_LENGTH, MAX_REQUEST_BYTES
 from streamfaces.live.results import Result
+from streamfaces.live.visits import Visits
 from streamfaces.server import routes
 from streamfaces.server.live_page import LivePage
 from streamfaces.server.page import Page
-from tests.support.page import act, ask, state_when
+from tests.support.page import act, ask, person_called, state_when
 
 READS = ["", "main.js", "stream", "people", "person", "sample", "basis", "portrait", "held"]
 FIELDS = {
     "hold": {"track": int, "frame": int},
     "release": {"key": int},
-    "enroll": {"key": int, "name": str},
+    "enroll": {"key": int, "name": str, "called": str, "answer": str},
+    "hold_visit": {"visit": int},
+    "merge": {"name": str, "into": str},
+    "undo": {"number": int},
+    "photo": {},
     "rename": {"old": str, "new": str},
     "forget": {"name": str},
     "remove_sample": {"name": str, "sample": str},
@@ -42,7 +47,7 @@ UPGRADE = {
 def page():
     recognizer = Recognizer.create(detector="cascade")
     recognizer.enroll("Eileen", portrait("collins"))
-    feed = LivePage(recognizer, live=True)
+    feed = LivePage(recognizer, Visits(), live=True)
     feed.add(Result("door", 0, 0.0, (), portrait("hopper")))
     with Page(feed) as page:
         page.start()
@@ -90,9 +95,9 @@ def test_answers_are_not_kept_or_shared(page):
 
 def test_the_request_limit_lies_above_the_longest_names(page):
     longest = "😀" * MAX_NAME_LENGTH
-    assert act(page.link, "rename", old="Eileen", new=longest) == longest
-    assert ask(page.link, f"person?name={quote(longest)}").status == 200
-    assert act(page.link, "rename", old=longest, new=longest) == longest
+    assert act(page.link, "rename", old="Eileen", new=longest)["name"] == longest
+    assert person_called(page.link, longest)["name"] == longest
+    assert act(page.link, "rename", old=longest, new=longest)["name"] == longest
     act(page.link, "rename", old=longest, new="Eileen")
     assert ask(page.link, "forget", b" " * MAX_REQUEST_BYTES + b'{"name": "Eileen"}').status == 413
     assert is_intact(page)
@@ -163,7 +168,7 @@ def test_only_what_a_browser_asks_for_is_encoded(page, monkeypatch):
 
 
 def test_a_browser_that_stops_reading_holds_up_neither_frames_nor_the_end():
-    feed = LivePage(Recognizer.create(detector="cascade"), live=True)
+    feed = LivePage(Recognizer.create(detector="cascade"), Visits(), live=True)
     noise = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), np.uint8)
     with socket.socket() as stuck, Page(feed) as page:
         page.start()

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from streamfaces import Recognizer
+from streamfaces import Recognizer, open_source
 from streamfaces.demo import portrait
 from streamfaces.model.model import Model
 
@@ -31,6 +31,13 @@ def head(data, person, photo="smiling"):
     """A London portrait of 130x170 pixels."""
     image = cv2.imread(str(data / "london" / person / f"{photo}.jpg"))
     return cv2.resize(image[40:414, 82:368], (130, 170), interpolation=cv2.INTER_AREA)
+
+
+@cache
+def clip(data, name):
+    """The frames of one of the real videos."""
+    with open_source(data / name) as source:
+        return [frame.image for frame in source]
 
 
 def stage(*placed):

@@ -3,7 +3,7 @@
 import asyncio
 import http.client
 import json
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 
@@ -37,7 +37,7 @@ def state_when(link, condition):
             await ws.send_str("next")
             async for message in ws:
                 if message.type is aiohttp.WSMsgType.TEXT:
-                    if condition(state := message.json()):
+                    if (state := message.json()) and condition(state):
                         return state
                     await ws.send_str("next")
         raise AssertionError("the page closed")
@@ -54,4 +54,10 @@ def name_face(link, place, name):
     """Enrols the first or second of two faces in view."""
     state = state_when(link, lambda state: len(state["faces"]) == 2)
     face = sorted(state["faces"], key=lambda face: face["box"])[place]
-    return act(link, "enroll", key=act(link, "hold", track=face["track"], frame=state["frame"]), name=name)
+    key = act(link, "hold", track=face["track"], frame=state["frame"])
+    return act(link, "enroll", key=key, name=name, called="", answer="")
+
+
+def person_called(link, name):
+    (found,) = json.loads(ask(link, f"people?find={quote(name)}").body)["people"]
+    return json.loads(ask(link, f"person?id={found['id']}").body)

@@ -124,7 +124,7 @@ def replay(
         if not view or jsonl or output or (model and rerun.recording.watched):
             _play(rerun, positions, None if view else speed, verify, jsonl, output)
         if view:
-            replay_in_page(rerun, speed, positions.start, positions.stop)
+            replay_in_page(rerun, speed, positions.start, positions.stop, model)
 
 
 def _check_content(recording: Recording, model: Path | None, needs_results: bool) -> None:
@@ -203,8 +203,9 @@ def explain(
     from PIL import ExifTags, Image
 
     from streamfaces.cli.times import position_at, position_of
+    from streamfaces.recording.decision import reason
     from streamfaces.recording.differences import difference
-    from streamfaces.recording.explain import explanation, reason
+    from streamfaces.recording.explain import explanation
     from streamfaces.recording.replay import Replay
     from streamfaces.system.atomic import replacing
 

@@ -26,7 +26,7 @@ from streamfaces.system.outputs import EVENT_LINES, RESULT_LINES, STANDARD_OUTPU
 
 if TYPE_CHECKING:
     from streamfaces.live.results import Result
-    from streamfaces.live.visits import Event
+    from streamfaces.live.visits import Event, Visits
     from streamfaces.recognizer import Recognizer
     from streamfaces.sources import Source
 
@@ -77,9 +77,10 @@ def watch(
         [model, spec, record], (output, VIDEO), (jsonl, RESULT_LINES), (events, EVENT_LINES), overwrite=overwrite
     )
     recording = {name: settings.pop(name) for name in RECORDING_OPTIONS}
-    with ExitStack() as stack:
+    # The run is over, and its files are whole, before the page of a finished file waits to be closed.
+    with ExitStack() as stack, ExitStack() as run:
         stack.enter_context(single_threaded())  # once, which saves switching for every frame
-        recorder = stack.enter_context(recorder_from(record, **recording))
+        recorder = run.enter_context(recorder_from(record, **recording))
         recognizer = Recognizer.open(model, **settings)
         source = stack.enter_context(open_source(spec, follow_links=follow_links))
         stack.enter_context(stopping_on_signal(source.close))
@@ -91,21 +92,24 @@ def watch(
             eprint(f"The {recognizer.model.settings.method} method is fitted offline, so it learns nothing here.")
         notice = CroppingNotice(cropped)
         sinks: list[Sink] = [] if source.live else [lambda result: notice.about(result.image)]
-        sinks.append(stack.enter_context(_status(recognizer, source)))
-        sinks.append(stack.enter_context(_visits(events, readable=STANDARD_OUTPUT not in (jsonl, events))))
+        sinks.append(run.enter_context(_status(recognizer, source)))
+        readable, asked_for = STANDARD_OUTPUT not in (jsonl, events), view or events is not None
+        visits = run.enter_context(_visits(events, readable, thorough=asked_for, live=source.live))
+        if readable or asked_for:
+            sinks.append(lambda result: visits.update(result, recognizer.model))
         if jsonl:
-            write = stack.enter_context(line_writer(jsonl))
+            write = run.enter_context(line_writer(jsonl))
             sinks.append(lambda result: write(result.to_json()))
         if output:
             from streamfaces.cli.video import labelled_video
 
-            sinks.append(stack.enter_context(labelled_video(output, source.fps or DEFAULT_FPS, source.live)))
+            sinks.append(run.enter_context(labelled_video(output, source.fps or DEFAULT_FPS, source.live)))
         if view:
-            sinks.append(stack.enter_context(watch_in_page(recognizer, source)))
+            sinks.append(stack.enter_context(watch_in_page(recognizer, source, visits)))
         results = recognizer.watch(
             source, learn=learn, cropped=cropped, wrong_names=wrong_names, autosave=True, record=recorder
         )
-        for result in stack.enter_context(closing(results)):
+        for result in run.enter_context(closing(results)):
             for sink in sinks:
                 sink(result)
 
@@ -131,19 +135,23 @@ def _status(recognizer: Recognizer, source: Source) -> Iterator[Sink]:
 
 
 @contextmanager
-def _visits(path: Path | None, readable: bool) -> Iterator[Sink]:
+def _visits(path: Path | None, readable: bool, thorough: bool, live: bool) -> Iterator[Visits]:
+    """Visits that are written to `path` as JSON lines, and told in words if `readable`."""
     from streamfaces.live.visits import Visits
 
     with ExitStack() as stack:
-        visits, write = Visits(), stack.enter_context(line_writer(path, adding_to=EVENT_LINES)) if path else None
+        write = stack.enter_context(line_writer(path, adding_to=EVENT_LINES)) if path else None
 
-        def tell(events: list[Event]) -> None:
-            for event in events:
-                if write:
-                    write(json.dumps(event))
-                if readable:
-                    verb = "arrived" if event["event"] == "begin" else f"left after {event['seconds']:.0f} s"
-                    echo(f"{event['time']:8.1f} s  {event['name'] or 'A stranger'} {verb}")
+        def tell(event: Event) -> None:
+            line = event.to_dict()
+            if write:
+                write(json.dumps(line))
+            if readable:
+                verb = "arrived" if event.kind == "begin" else f"left after {line['seconds']:.0f} s"
+                echo(f"{line['time']:8.1f} s  {line['name'] or 'A stranger'} {verb}")
 
-        stack.callback(lambda: tell(visits.finish()))
-        yield lambda result: tell(visits.update(result))
+        visits = Visits(tell, thorough=thorough)
+        stack.callback(visits.finish)
+        if live:
+            stack.enter_context(visits.ticking())
+        yield visits

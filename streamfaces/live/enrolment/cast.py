@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfaces.live.results import Face
+from streamfaces.live.views import SAME_PERSON_TO_NETWORK
 from streamfaces.model.matching.likeness import SAME_PERSON, linked_to
 from streamfaces.model.matching.matcher import summary_of
 from streamfaces.model.matching.metric import Embedded, unit
 from streamfaces.model.matching.second_opinion import likeness
 from streamfaces.model.network import Network
 
-SAME_PERSON_TO_NETWORK = 0.5  # well above the usual threshold, since joining two people spoils an enrolment
 DOMINANCE = 1.5  # the main person is seen at least this many times as long as anybody else
 LISTED = 6
 

@@ -8,7 +8,7 @@ export const isolated = (name) => `\u2068${name}\u2069`;
 
 async function request(path, options) {
   const response = await fetch(path, options).catch(() => {
-    throw new Error("streamfaces is no longer running.");
+    throw new Error("streamfaces does not answer, so this may not have been done.");
   });
   const answer = await response.json().catch(() => ({ error: `${response.statusText}.` }));
   if (!response.ok) throw new Error(answer.error);
@@ -17,6 +17,8 @@ async function request(path, options) {
 
 export const get = (path, query = {}) => request(address(path, query));
 export const post = (action, body = {}) => request(action, { method: "POST", body: JSON.stringify(body) });
+export const upload = (path, query, file) => request(address(path, query), { method: "POST", body: file });
+export const sampleAddress = (name, id) => address("sample", { name, id });
 
 export function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -32,6 +34,8 @@ export function setText(element, text) {
 // Makes the children match the items. An item's element lives on, so that focus and clicks survive.
 export function sync(parent, items, keyOf, create, update = () => {}) {
   const keys = items.map((item) => String(keyOf(item)));
+  const focused = document.activeElement;
+  const focusedAt = [...parent.children].findIndex((child) => child.contains(focused));
   const existing = new Map([...parent.children].map((child) => [child.dataset.key, child]));
   for (const [key, child] of existing) if (!keys.includes(key)) child.remove();
   items.forEach((item, index) => {
@@ -40,6 +44,17 @@ export function sync(parent, items, keyOf, create, update = () => {}) {
     if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
     update(child, item);
   });
+  if (focusedAt < 0 || document.activeElement === focused) return;
+  const heir = parent.children[focusedAt] ?? parent.lastChild;
+  focusFirst(focused, heir?.querySelector("button") ?? heir, parent.closest("[tabindex]"));
+}
+
+// Focuses the first of these that can still take it.
+export function focusFirst(...elements) {
+  for (const element of elements) {
+    element?.focus({ preventScroll: true });
+    if (element && element !== document.body && document.activeElement === element) return;
+  }
 }
 
 // A list's row: a picture, a name, a note and what pressing it does.
@@ -49,10 +64,47 @@ export function row(picture, name, action, onclick) {
   return make("li", {}, make("button", { onclick }, ...parts));
 }
 
+export function clock(seconds) {
+  const tenths = Math.floor(seconds * 10);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
+
+export function setError(line, text) {
+  setText(line, text);
+  if (text) line.scrollIntoView({ block: "nearest" });
+}
+
+// A dialog covers the toast, so it has a line of its own.
+export function showError(text) {
+  const line = document.querySelector("dialog[open] .error");
+  if (line) setError(line, text);
+  else toast(text);
+}
+
 let toastTimer;
 
-export function toast(text) {
-  $("toast").textContent = text;
+// `undo` is the number of an edit that may be taken back.
+export function toast(text, undo = null) {
+  if ($("toast").contains(document.activeElement)) $("viewer").focus({ preventScroll: true });
+  $("toast-text").textContent = text;
+  $("undo").hidden = undo === null;
+  $("undo").onclick = async () => {
+    toast("");
+    await post("undo", { number: undo });
+    toast("Undone.");
+  };
+  const fade = () => ($("toast").matches(":hover, :focus-within") ? (toastTimer = setTimeout(fade, 1000)) : toast(""));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("toast").textContent = ""), 5000);
+  if (text) toastTimer = setTimeout(fade, undo === null ? 8000 : 20000);
 }
+
+// The second half of a double click would land on whatever the first has brought up.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest(":is(dialog, #naming, #toast) button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);

@@ -1,73 +1,82 @@
-// The stream of pictures and states. The next is asked for once this one is on screen, so a hidden tab asks for none.
+// Hands each state to the parts of the page, and says how the program is doing.
 
 import { showBasis } from "./basis.js";
-import { $, setText, toast } from "./common.js";
-import { nameFace, showNaming } from "./naming.js";
+import { $, counted, setText, showError } from "./common.js";
+import { connect } from "./connection.js";
+import { explainFace, explainVisit, showExplanation } from "./explaining.js";
+import { nameFace, nameVisit, showNaming } from "./naming.js";
 import { showGallery } from "./people.js";
-import { explainFace, showTransport } from "./replay.js";
-import { showFaces, showPicture, showVisits } from "./scene.js";
+import { showTransport } from "./replay.js";
+import { clearScene, showFaces, showPicture, showVisits } from "./scene.js";
 
-const STATUS = { live: "Live", file: "Playing a file", replay: "Replay" };
-const socket = new WebSocket(new URL("stream", location.href.replace(/^http/, "ws")));
-let picture = null;
+// The word at the top, and what is written across the picture.
+const STATUS = {
+  waiting: ["Starting", "Waiting for the first frame…"],
+  live: ["Live", ""],
+  file: ["Playing a file", ""],
+  finished: ["End of the file", ""],
+  replay: ["Replay", ""],
+  stalled: ["No signal", "No frames arrive. Waiting for the source…"],
+  silent: ["Not responding", "streamfaces does not answer. It may be suspended or busy. Still waiting…"],
+  reconnecting: ["Reconnecting", "The connection was lost. Trying again…"],
+  gone: ["Not reachable", "streamfaces did not end in order. It was killed, or the way to it is cut. Still trying…"],
+  stopped: ["Stopped", "streamfaces was stopped. Run it again for a new link."],
+  failed: ["Failed", "streamfaces ended with an error: "],
+};
 let people = null;
 
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
-  toast(event.reason.message);
+  showError(event.reason.message);
 });
 
-socket.onopen = () => socket.send("next");
+connect({ onPicture: showPicture, onState: show, onTrouble: showAbsence, onStop: stop });
 
-socket.onmessage = async ({ data }) => {
-  if (data instanceof Blob) {
-    picture = createImageBitmap(data);
-    return;
-  }
-  try {
-    if (picture) showPicture(await picture);
-    if (socket.readyState === WebSocket.OPEN) show(JSON.parse(data));
-  } finally {
-    picture = null;
-    requestAnimationFrame(() => socket.readyState === WebSocket.OPEN && socket.send("next"));
-  }
-};
+function setStatus(mode, detail = "") {
+  document.body.dataset.mode = mode;
+  setText($("status"), STATUS[mode][0]);
+  setText($("notice"), STATUS[mode][1] + detail);
+}
 
-socket.onclose = () => {
-  // A camera's last picture must not pass for the present. A file's stays, with its labels.
-  const file = document.body.dataset.mode === "file";
-  document.body.dataset.mode = "stopped";
-  setText($("status"), "Stopped");
-  for (const id of ["rate", "delay", "hint", "notice"]) setText($(id), "");
-  setText($(file ? "hint" : "notice"), "streamfaces has stopped. Run it again for a new link.");
-  if (!file) for (const id of ["faces", "present"]) $(id).replaceChildren();
-  for (const control of document.querySelectorAll("main button, main input")) control.disabled = true;
-};
+// The last picture and its figures must not pass for the present.
+function showAbsence(mode, detail) {
+  setStatus(mode, detail);
+  for (const id of ["rate", "delay", "hint"]) setText($(id), "");
+  clearScene();
+}
+
+function stop(error) {
+  showAbsence(error ? "failed" : "stopped", error ?? "");
+  for (const button of document.querySelectorAll("button:not(.closes), #seek")) button.disabled = true;
+}
 
 function show(state) {
+  if (!state.mode) return setStatus("waiting");
   const replay = state.mode === "replay";
-  const choose = replay ? explainFace : nameFace;
-  const lost = state.stalled && !replay;
-  document.body.dataset.mode = lost ? "stalled" : state.mode;
-  setText($("status"), lost ? "No signal" : STATUS[state.mode]);
-  setText($("notice"), lost ? "No frames arrive. Waiting for the source…" : state.seeking ? "Seeking…" : "");
-  setText($("source"), state.source);
-  setText($("rate"), state.rate && state.playing !== false ? `${Math.round(state.rate)} frames/s` : "");
-  setText($("delay"), state.delay && state.mode === "live" && !lost ? `${Math.ceil(state.delay * 1000)} ms delay` : "");
+  const mode = state.stalled && state.mode === "live" ? "stalled" : state.mode;
+  const moving = ["live", "file"].includes(mode) || state.playing;
+  setStatus(mode, replay ? seeking(state) : "");
+  setText($("source"), replay ? state.recording : state.source);
+  setText($("rate"), moving && state.rate ? `${Math.round(state.rate)} frames/s` : "");
+  setText($("delay"), mode === "live" && state.delay ? `${Math.ceil(state.delay * 1000)} ms delay` : "");
+  setText($("unready"), state.unready ?? "");
   setText($("hint"), hint(state));
-  showFaces(state, choose);
-  showVisits(state, choose);
-  (replay ? showTransport : showNaming)(state);
+  const shown = mode === "stalled" ? { ...state, faces: [] } : state;
+  showFaces(shown, replay ? explainFace : nameFace);
+  showVisits(shown, replay ? explainVisit : nameVisit);
+  for (const part of replay ? [showTransport, showExplanation] : [showNaming]) part(state);
   if (state.new_gallery) showGallery(!replay).then((total) => (people = total));
   if (state.new_basis) showBasis();
 }
 
-function hint({ mode, faces, unready }) {
-  if (mode === "replay") return "Click a face to see how it was decided. Space pauses, ← and → step.";
-  if (people === 0) {
-    if (faces.length) return "Nobody is enrolled yet. Click a face and type a name.";
-    return "Nobody is enrolled yet. When a face comes into view, click it and type a name.";
-  }
-  if (unready) return unready;
-  return "Click an unknown face to name it, or a named one to correct it.";
+function seeking({ frames_to_run }) {
+  return frames_to_run > 30 ? `Seeking… ${counted(frames_to_run, "frame")} to go.` : "";
+}
+
+function hint({ mode, faces }) {
+  if (mode === "replay") return "Click a face to see how it was decided. Space plays and pauses, ← and → step.";
+  if (mode === "finished") return "The file has ended. Its faces can be named for as long as this page is open.";
+  if (people !== 0) return "Click an unknown face to name it, or a named one to correct it.";
+  if (faces.length) return "Nobody is enrolled yet. Click a face and type a name.";
+  return "Nobody is enrolled yet. When a face comes into view, click it and type a name.";
 }

@@ -1,6 +1,6 @@
 // The picture, its boxes, and who is and was in it.
 
-import { $, address, isolated, make, row, setText, sync } from "./common.js";
+import { $, address, clock, counted, isolated, make, row, setText, sync } from "./common.js";
 
 export function showPicture(bitmap) {
   const { width, height } = bitmap;
@@ -39,25 +39,32 @@ export function opinionsOf({ best, score, threshold, opinions, flaw }) {
   return `Closest: ${isolated(best)}, at ${score.toFixed(2)} of the ${threshold.toFixed(2)} needed (${parts.join(", ")}).`;
 }
 
-export function showVisits({ present, lately, time, position, mode }, choose) {
-  const replay = mode === "replay";
-  const key = (visit) => `${visit.visit} ${visit.first_seen}`;
-  const create = (visit) => {
-    const action = replay ? "Explain" : visit.name ? "Wrong?" : "Name";
-    return row(address("portrait", { visit: visit.visit, of: key(visit) }), visit.name ?? "Stranger", action);
-  };
-  const update = (item, visit, note, active) => {
+export function showVisits({ present, lately, faces, now, mode }, choose) {
+  const key = ({ visit }) => visit;
+  const create = ({ visit }) => row(address("portrait", { visit }), "", "");
+  const noting = (note) => (item, visit) => {
     item.className = visit.name ? "named" : "unknown";
-    item.firstChild.disabled = !active;
-    item.firstChild.onclick = () => choose({ track: visit.track, name: visit.name, position });
-    setText(item.querySelector("small"), note);
+    item.firstChild.onclick = () => choose(visit);
+    setText(item.querySelector("bdi"), visit.name ?? "Stranger");
+    setText(item.querySelector("small"), note(visit));
+    setText(item.querySelector(".action"), mode === "replay" ? "Explain" : visit.name ? "Wrong?" : "Name");
   };
-  sync($("present"), present, key, create, (item, visit) =>
-    update(item, visit, `for ${duration(time - visit.first_seen)}`, true),
-  );
-  sync($("lately"), lately, key, create, (item, visit) =>
-    update(item, visit, `left ${duration(time - visit.last_seen)} ago`, visit.teachable),
-  );
+  const left = ({ last_seen }) => (mode === "finished" ? `until ${clock(last_seen)}` : `left ${duration(now - last_seen)} ago`);
+  sync($("present"), present, key, create, noting((visit) => `for ${duration(now - visit.first_seen)}`));
+  sync($("lately"), lately, key, create, noting(left));
+  setText($("nobody"), mode === "finished" ? "The file has ended." : withoutVisits(faces));
+}
+
+export function clearScene() {
+  for (const id of ["faces", "present"]) sync($(id), []);
+  setText($("nobody"), "Not known at the moment.");
+}
+
+function withoutVisits(faces) {
+  if (!faces.length) return "Nobody is in view.";
+  const flaws = [...new Set(faces.map((face) => face.flaw))];
+  const inView = `${counted(faces.length, "face")} in view`;
+  return flaws.includes(null) ? `${inView}. Looking…` : `${inView}, but ${flaws.join(" or ")}.`;
 }
 
 function duration(seconds) {
