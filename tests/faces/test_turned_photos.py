@@ -24,11 +24,11 @@ def test_a_turned_photo_gives_the_upright_face_and_its_own_box(data, turns):
     for person in PEOPLE:
         upright = photo(data, person)[:, 30:]
         (wanted,), (found,) = extractor.in_picture(upright), extractor.in_picture(np.rot90(upright, turns).copy())
-        assert not found.flaw and difference(found.crop, wanted.crop) < 5
+        assert not found.flaw and difference(found.crop, wanted.crop) < 3
         inside = np.zeros(upright.shape[:2], np.uint8)
         x, y, width, height = map(round, wanted.box)
         inside[y : y + height, x : x + width] = 1
-        assert found.box == pytest.approx(cv2.boundingRect(np.rot90(inside, turns).copy()), abs=0.05 * width)
+        assert found.box == pytest.approx(cv2.boundingRect(np.rot90(inside, turns).copy()), abs=2)
 
 
 @pytest.mark.parametrize("turns", [1, 2])

@@ -62,16 +62,18 @@ class FaceDetector:
 
     def in_picture(self, image: np.ndarray) -> list[Detection]:
         """Every face of a photo, from one that fills it to the back row of a group. It may lie on its side or head."""
-        found = self._in_turned_picture(image, 0)
-        turns = self._better_turns(image, found)
-        return (self._in_turned_picture(image, turns) or found) if turns else found
+        found = self._in_upright_picture(image)
+        if turns := self._better_turns(image, found):
+            upright, back = _turned(image, turns)
+            return [face.transformed(back) for face in self._in_upright_picture(upright)] or found
+        return found
 
-    def _in_turned_picture(self, image: np.ndarray, turns: int) -> list[Detection]:
+    def _in_upright_picture(self, image: np.ndarray) -> list[Detection]:
         side = max(image.shape[:2])
         # Detectors miss a face with no head around it, so the look for large faces adds a margin.
-        found = self._confirmed(image, self._scan(image, 128 / side, margin=32, turns=turns), [])
+        found = self._confirmed(image, self._scan(image, 128 / side, margin=32), [])
         if side > 192:
-            found += self._confirmed(image, self._scan(image, min(1, 1280 / side), turns=turns), found)
+            found += self._confirmed(image, self._scan(image, min(1, 1280 / side)), found)
         return found[:MAX_FACES_PER_FRAME]
 
     def _better_turns(self, image: np.ndarray, found: list[Detection]) -> int:
@@ -122,9 +124,9 @@ class FaceDetector:
         if margin:
             image = cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         back = np.array([[1, 0, -margin], [0, 1, -margin]]) / scale
-        for _ in range(turns):
-            back = chained(np.array([[0, -1, image.shape[1] - 1], [1, 0, 0]]), back)
-            image = cv2.rotate(image, cv2.ROTATE_90_COUNTERCLOCKWISE)
+        if turns:
+            image, turn_back = _turned(image, turns)
+            back = chained(turn_back, back)
         return [face.transformed(back) for face in self._detector.scan(image)[:MAX_FACES_PER_FRAME]]
 
     def _confirmed(self, image: np.ndarray, seen: list[Detection], known: list[Detection]) -> list[Detection]:
@@ -142,6 +144,15 @@ def this_threads_detector(name: str) -> FaceDetector:
     if name not in detectors:
         detectors[name] = FaceDetector(name)
     return detectors[name]
+
+
+def _turned(image: np.ndarray, turns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The picture after so many quarter turns counterclockwise, and the transform that takes its points back."""
+    back = np.eye(2, 3)
+    for _ in range(turns):
+        back = chained(np.array([[0, -1, image.shape[1] - 1], [1, 0, 0]]), back)
+        image = cv2.rotate(image, cv2.ROTATE_90_COUNTERCLOCKWISE)
+    return image, back
 
 
 def _turned_in_place(face: Detection, turns: int) -> Detection:
