@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -268,7 +269,7 @@ class Recognizer:
         engine = Engine(self.model, options)
         for spec in specs:
             with _opened(spec) as source:
-                for frame in source:
+                for frame in chain.from_iterable(source.parts()):
                     with single_threaded():
                         result = engine.identify(frame)
                     yield result

@@ -7,7 +7,7 @@ from tests.support.faces import portrait_file
 
 CODE = """
 import importlib, logging, os, pkgutil, sys, warnings
-import cv2, h5py, numpy, scipy.linalg, sklearn.decomposition, threadpoolctl, aiohttp.web
+import cv2, h5py, numpy, scipy.linalg, sklearn.decomposition, threadpoolctl, aiohttp.web, requests
 from PIL import Image
 
 def settings():

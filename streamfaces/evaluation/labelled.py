@@ -1,4 +1,4 @@
-"""Pictures with the names of their people, from a folder or an HDF5 file."""
+"""Pictures with the names of their people, from a folder or a dataset."""
 
 import re
 from collections import Counter
@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from streamfaces.errors import SourceError
+from streamfaces.sources.datasets.kinds import dataset_kind
+from streamfaces.sources.datasets.labels import SPLIT_FOLDERS
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.datasets.source import DatasetSource
 from streamfaces.sources.opening import split_dataset
 from streamfaces.sources.pictures import FolderSource
 from streamfaces.system.files import printable
-from streamfaces.system.hdf5 import is_hdf5
 from streamfaces.system.log import log
 
 MAX_FACES = 20_000  # every test face is compared with every training face
 TRAINING_FOLDERS = {"train", "training"}
-SPLIT_FOLDERS = {*TRAINING_FOLDERS, "test", "testing", "val", "valid", "validation"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,11 @@ class Labelled:
 
 def open_labelled(spec: str, labels: str | None = None, follow_links: bool = False) -> Labelled:
     path, dataset = split_dataset(spec)
-    if is_hdf5(path):
+    if dataset_kind(path):
         return _of_dataset(path, dataset, labels, follow_links)
     if not path.is_dir() or labels:
         raise SourceError(
-            f"{printable(path)} is neither a folder with one subfolder per person nor an HDF5 file with --labels."
+            f"{printable(path)} is neither a folder with one subfolder per person nor a dataset with --labels."
         )
     folder = FolderSource(path)
     _check_count(folder.name, len(folder.paths))
@@ -65,7 +65,7 @@ def _of_dataset(path: Path, dataset: str | None, labels: str | None, follow_link
     with DatasetReader(path, dataset, follow_links=follow_links) as reader:
         _check_count(reader.name, len(reader))
         try:
-            names = reader.labels(labels or f"{reader.dataset.rpartition('/')[0]}/labels")
+            names = reader.labels(labels or reader.usual_labels() or f"{reader.dataset.rpartition('/')[0]}/labels")
         except SourceError as error:
             hint = "" if labels else " Say which dataset holds each row's person with --labels."
             raise SourceError(f"{error}{hint}") from None

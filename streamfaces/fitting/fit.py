@@ -26,6 +26,7 @@ from streamfaces.model.model import Model
 from streamfaces.model.settings import Settings
 from streamfaces.model.storage.file import checkpoint_of, fit_lock, remove_checkpoint
 from streamfaces.model.store import ModelStore
+from streamfaces.sources.datasets.kinds import dataset_kind
 from streamfaces.subspace.pca import with_spares
 from streamfaces.system.atomic import remove_drafts
 from streamfaces.system.pool import Runner
@@ -163,9 +164,12 @@ def _labels(inputs: list[Input], plan: Plan, dataset: str | None) -> Labels | No
     for source in inputs:
         if not isinstance(source, DatasetInput):
             raise SourceError(
-                f"{source.name} is no HDF5 file, and --labels names a dataset in one. "
+                f"{source.name} is no dataset or archive, so it has no --labels. "
                 "`streamfaces enroll MODEL --tree FOLDER` enrols a folder's people."
             )
+    lone_arrays = [source for source in plan.datasets.values() if dataset_kind(source.reader.path) == "npy"]
+    if len(lone_arrays) > 1:
+        raise SourceError(f"{dataset} can label one .npy file only. Fit them one by one, each with its own labels.")
     wanted = [source for source in plan.datasets.values() if not plan.labelled(source, dataset)]
     return Labels(wanted, dataset) if wanted else None
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 import cv2
 import numpy as np
@@ -26,10 +26,14 @@ from streamfaces.opener import open_source
 from streamfaces.sources import Source
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.datasets.source import DatasetSource
+from streamfaces.sources.folder import FolderWithVideos
 from streamfaces.sources.opening import split_dataset
 from streamfaces.sources.pictures import FolderSource, PictureSource, read_picture
 from streamfaces.system.log import log
 from streamfaces.system.pool import on_threads
+
+if TYPE_CHECKING:
+    from streamfaces.sources.video import VideoSource
 
 EACH_ALIGNED_UP_TO = 3000  # pictures of one input
 SAMPLE_SIDE = 256
@@ -128,7 +132,8 @@ class DatasetInput(Input):
         wanted = min(READ_ROWS, budget.block, READ_BYTES // math.prod(self.reader.picture_shape))
         rows = self.reader.block_rows(max(wanted, self.reader.chunk_rows))
         for first, stop in self._ranges(start, budget, self.reader.chunk_rows):
-            yield Partition(stop, partial(_dataset_faces, self.reader, self.path_id, self.row_maker, first, stop, rows))
+            reader = self.reader.part(first, stop)
+            yield Partition(stop, partial(_dataset_faces, reader, self.path_id, self.row_maker, first, stop, rows))
 
     def checksum(self, start: int, stop: int) -> int:
         if (start, stop) not in self._checksums:
@@ -143,6 +148,8 @@ def _dataset_faces(
     with closed.reopened() as reader, closing(reader.blocks(start, stop, rows=rows)) as blocks:
         for block in blocks:
             pictures, numbers = block.usable_pictures(), block.rows
+            for problem in block.problems:
+                log.warning("Passed over %s", problem)
             for first in range(0, len(numbers), BATCH):
                 yield row_maker(pictures[first : first + BATCH], numbers[first : first + BATCH])
             yield row_maker([], []).noting(
@@ -229,8 +236,8 @@ def open_inputs(specs: Iterable[str | Path], follow_links: bool, memory: int) ->
                 )
             if isinstance(source, DatasetSource):
                 inputs.append(DatasetInput(source.reader.reopened(reading_share(memory))))
-            elif isinstance(source, FolderSource):
-                inputs.append(PicturesInput(source.name, source.paths))
+            elif isinstance(source, FolderSource | FolderWithVideos):
+                inputs += map(_of_folders_part, source.parts())
             elif isinstance(source, PictureSource):
                 loose.append(split_dataset(spec)[0])
             else:
@@ -238,6 +245,12 @@ def open_inputs(specs: Iterable[str | Path], follow_links: bool, memory: int) ->
     if loose:
         inputs.append(PicturesInput(f"{loose[0]}{' and the other pictures' * (len(loose) > 1)}", loose))
     return inputs
+
+
+def _of_folders_part(part: Source) -> Input:
+    if isinstance(part, FolderSource):
+        return PicturesInput(part.name, part.paths)
+    return ClipInput(part, cast("VideoSource", part).path)
 
 
 def prepared(inputs: Sequence[Input], settings: Settings, cropped: bool | None) -> list[Input]:

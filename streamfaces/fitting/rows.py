@@ -86,14 +86,25 @@ class RowMaker:
             poor += len(faces) - len(usable)
             found += [(features(face.crop[None])[0], number, face.box) for face in usable]
         rows, kept, boxes = (np.array([face[part] for face in found]) for part in range(3))
-        if np.issubdtype(features.row_type, np.integer):
-            rows = rows.round()
         return FaceRows(
-            rows.astype(features.row_type, copy=False).reshape(-1, features.width),
+            self._as_stored(rows),
             kept.astype(np.int64),
             boxes.round().astype(np.int32).reshape(-1, 4),
             Counts(len(found), poor=poor),
         )
+
+    def of_subject(self, picture: np.ndarray) -> np.ndarray:
+        """The row of the one face that a BGR picture is of. Raises NoUsableFace."""
+        if is_cropped(picture, self.cropped):
+            return self([picture], [0]).rows[0]
+        face = FaceExtractor(self.settings.detector, self.settings.framing, self.cropped).subject_of(picture)
+        return self._as_stored(self.settings.features.load()(face.crop[None]))[0]
+
+    def _as_stored(self, rows: np.ndarray) -> np.ndarray:
+        features = self.settings.features.load()
+        if np.issubdtype(features.row_type, np.integer):
+            rows = rows.round()
+        return rows.astype(features.row_type, copy=False).reshape(-1, features.width)
 
     def _is_quick(self, picture: np.ndarray) -> bool:
         """Whether the picture can go straight to the window that classical features look at."""

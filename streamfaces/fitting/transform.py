@@ -1,6 +1,6 @@
 """Streaming the coefficients of an input's faces to an HDF5 file."""
 
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,9 @@ import numpy as np
 
 from streamfaces.errors import SourceError
 from streamfaces.fitting.budget import DEFAULT_MEMORY, Budget
-from streamfaces.fitting.inputs import DatasetInput, Input, Partition, PicturesInput, open_inputs, prepared
+from streamfaces.fitting.inputs import Input, Partition, open_inputs, prepared
+from streamfaces.fitting.origins import Columns, origins_of
+from streamfaces.fitting.projection import Projection
 from streamfaces.fitting.rows import Counts
 from streamfaces.model.model import Model
 from streamfaces.system.atomic import remove_drafts, replacing
@@ -22,8 +24,6 @@ from streamfaces.system.progress import Stage, silent_stage
 
 CHUNK_ROWS = 1024
 
-type Columns = dict[str, np.ndarray]
-
 
 def transform(
     model: Model,
@@ -31,74 +31,74 @@ def transform(
     output: Path,
     *,
     ica: bool = False,
+    labels: str | None = None,
     cropped: bool | None = None,
     follow_links: bool = False,
     memory: int = DEFAULT_MEMORY,
     overwrite: bool = False,
     stage: Stage = silent_stage,
 ) -> Counts:
-    """Writes `coefficients` and `rows`, with `boxes` if faces were searched for and `files` for a folder."""
-    basis = model.basis
-    axes = basis.space.components[: basis.unmixing.shape[1] if ica else model.settings.components]
-    columns = np.ascontiguousarray((basis.unmixing @ axes if ica else axes).T, np.float32)
-    with single_threaded():
-        (opened,) = open_inputs([source], follow_links, memory)
-        inputs = opened.reader.files if isinstance(opened, DatasetInput) else [source]
-        check_outputs(inputs, (output, COEFFICIENTS), overwrite=overwrite)
-        (opened,) = prepared([opened], model.settings, cropped)
+    """Writes `coefficients` and `rows`, and where the source has them, `boxes`, `files` and `labels`."""
+    projection = Projection.of(model, ica)
+    with single_threaded(), ExitStack() as stack:
+        inputs = open_inputs([source], follow_links, memory)
+        origins = stack.enter_context(origins_of(inputs, source, labels))
+        check_outputs(origins.files, (output, COEFFICIENTS), overwrite=overwrite)
+        inputs = prepared(inputs, model.settings, cropped)
         budget, counts = Budget.of(memory, model.settings), Counts()
-        tasks = (partial(_project, partition, basis.space.mean, columns) for partition in opened.partitions(0, budget))
+        searched = any(one.searched for one in inputs)
+        tasks = (
+            partial(_project, one, partition, projection) for one in inputs for partition in one.partitions(0, budget)
+        )
         remove_drafts(output)
         with (
             replacing(output) as draft,
-            closing(_Output(draft, opened, "ica" if ica else "pca")) as file,
+            closing(_Output(draft, origins.name, "ica" if ica else "pca")) as file,
             closing(on_threads(tasks, budget.threads)) as results,
-            stage(opened.length, "pictures" if opened.searched else "faces", 0) as progress,
+            stage(sum(one.length for one in inputs), "pictures" if searched else "faces", 0) as progress,
         ):
-            for found, values in results:
-                file.append(values)
+            for one, found, columns in results:
+                if not searched:
+                    del columns["boxes"]
+                if found.faces:
+                    file.append(columns | origins.columns(one, columns["rows"]))
                 counts += found
                 progress(found.read)
             if not counts.faces:
-                raise SourceError(f"{opened.name}: no usable face. If each picture is a cut-out face, pass --cropped.")
+                raise SourceError(f"{origins.name}: no usable face. If each picture is a cut-out face, pass --cropped.")
             file.finish()
             check_outputs([], (output, COEFFICIENTS), overwrite=overwrite)  # it may have appeared meanwhile
     return counts
 
 
-def _project(partition: Partition, mean: np.ndarray, columns: np.ndarray) -> tuple[Counts, Columns]:
+def _project(source: Input, partition: Partition, projection: Projection) -> tuple[Input, Counts, Columns]:
     counts, parts = Counts(), []
     for faces in partition.faces():
         counts += faces.counts
-        centred = faces.rows.astype(np.float32)
-        centred -= mean
-        parts.append((centred @ columns, faces.numbers, faces.boxes))
+        parts.append((projection(faces.rows), faces.numbers, faces.boxes))
     names = ("coefficients", "rows", "boxes")
-    return counts, {name: np.concatenate(part) for name, part in zip(names, zip(*parts, strict=True), strict=True)}
+    columns = {name: np.concatenate(part) for name, part in zip(names, zip(*parts, strict=True), strict=True)}
+    return source, counts, columns
 
 
 class _Output:
-    def __init__(self, path: Path, source: Input, kind: str) -> None:
+    def __init__(self, path: Path, source: str, kind: str) -> None:
         # With a chunk cache, HDF5 crashes on a full disk.
-        self._file, self._source = h5py.File(path, "w", rdcc_nbytes=0), source
-        self._file.attrs.update(format=COEFFICIENTS_FORMAT, kind=kind, source=printable(source.name))
+        self._file = h5py.File(path, "w", rdcc_nbytes=0)
+        self._file.attrs.update(format=COEFFICIENTS_FORMAT, kind=kind, source=printable(source))
 
     def append(self, columns: Columns) -> None:
-        if isinstance(self._source, PicturesInput):
-            names = [printable(self._source.paths[row]) for row in columns["rows"]]
-            columns["files"] = np.array(names, h5py.string_dtype())
-        if not self._source.searched:
-            del columns["boxes"]
         for name, values in columns.items():
             shape = values.shape[1:]
+            if values.dtype == object:  # HDF5 ends a string at a null
+                values = np.array([text.replace("\0", "") for text in values], h5py.string_dtype())
             if name not in self._file:
                 self._file.create_dataset(
                     name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=(CHUNK_ROWS, *shape)
                 )
-            if len(values):
-                dataset = self._file[name]
-                dataset.resize(len(dataset) + len(values), axis=0)
-                dataset[-len(values) :] = values
+            dataset = self._file[name]
+            dataset.resize(len(dataset) + len(values), axis=0)
+            dataset[-len(values) :] = values
 
     def finish(self) -> None:
         try:

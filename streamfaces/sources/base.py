@@ -58,6 +58,10 @@ class Source(ABC):
         finally:
             frames.close()
 
+    def parts(self) -> Iterator[Source]:
+        """Sources that together hold all its frames, each with its own frame numbers and times. Usually just itself."""
+        yield self
+
     def close(self) -> None:
         """End the iteration. Takes no lock, so any thread or signal handler may call it."""
         self.closed = True

@@ -12,8 +12,8 @@ from PIL import Image, ImageFile, ImageOps
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.not_media import why_not_media
 from streamfaces.sources.pixels import guess_value_range, square_size, to_bgr, to_uint8
+from streamfaces.sources.signatures import why_not_media
 from streamfaces.system.process_settings import TemporarySetting
 
 # Pillow knows more, but some of those start other programs or claim videos and HDF5 files.

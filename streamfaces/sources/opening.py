@@ -8,16 +8,12 @@ from typing import BinaryIO
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import Source
 from streamfaces.sources.camera import open_camera
-from streamfaces.sources.not_media import why_not_media
-from streamfaces.sources.video import VideoSource
+from streamfaces.sources.datasets.kinds import dataset_kind
+from streamfaces.sources.signatures import USUAL_VIDEO, is_bare_mjpeg, why_not_media
 from streamfaces.system.files import open_file, printable
-from streamfaces.system.hdf5 import is_hdf5
 from streamfaces.system.urls import is_url, without_secrets
 
 type SourceSpec = int | str | os.PathLike[str] | Source
-
-# Matroska, MP4, MOV and AVI: known without the time that loading the picture decoders takes.
-USUAL_VIDEO = re.compile(rb"\x1aE\xdf\xa3|....ftyp(isom|mp4|qt)|RIFF....AVI", re.DOTALL)
 
 
 def open_camera_or_stream(spec: int | str | os.PathLike[str], reconnect: bool) -> Source | None:
@@ -36,12 +32,12 @@ def open_camera_or_stream(spec: int | str | os.PathLike[str], reconnect: bool) -
 def open_path(path: Path, dataset: str | None, follow_links: bool) -> Source:
     """A folder, a dataset, a picture or a video. Each reader is loaded only when it is needed."""
     if dataset is None and path.is_dir():
-        from streamfaces.sources.pictures import FolderSource
+        from streamfaces.sources.folder import open_folder
 
-        return FolderSource(path)
+        return open_folder(path)
     if not path.is_file():
         raise SourceError(f"{printable(path)}: not a regular file or folder. Save its content to a file first.")
-    if dataset is not None or is_hdf5(path):
+    if dataset is not None or dataset_kind(path):
         from streamfaces.sources.datasets.source import DatasetSource
 
         return DatasetSource(path, dataset, follow_links=follow_links)
@@ -65,11 +61,12 @@ def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
     ends = (len(text), *(colon.start() for colon in re.finditer(":", text)))
     for end in () if "\0" in text else ends:
         path = os.path.expanduser(text[:end])  # noqa: PTH111 - Path raises for an unknown user
-        if os.path.exists(path) and (end == len(text) or is_hdf5(Path(path))):  # noqa: PTH110
+        if os.path.exists(path) and (end == len(text) or dataset_kind(Path(path))):  # noqa: PTH110
             return Path(path), text[end + 1 :] or None
     raise SourceError(
         f"{printable(without_secrets(text)) or 'An empty name'}: no such file or folder. "
-        "A source is a camera number, a stream URL, a video, a picture, a folder, a recording or FILE.h5[:/dataset]."
+        "A source is a camera number, a stream URL, a video, a picture, a folder, a recording, "
+        "an archive or a dataset such as FILE.h5[:/dataset]."
     )
 
 
@@ -83,6 +80,8 @@ def _open_media(path: Path) -> Source:
         return PictureSource(path)
     if cause := why_not_media(start):
         raise SourceError(f"{printable(path)}: {cause}")
+    from streamfaces.sources.video import VideoSource
+
     return VideoSource(path)
 
 
@@ -92,5 +91,4 @@ def _is_one_picture(path: Path, start: bytes, file: BinaryIO) -> bool:
     kind = picture_format(start)
     if kind == "GIF":
         return not is_animated(file)
-    # A bare MJPEG video is JPEG files end to end, as a phone's photo with a depth map is too.
-    return kind is not None and not (kind == "JPEG" and path.suffix.lower() in (".mjpeg", ".mjpg"))
+    return kind is not None and not (kind == "JPEG" and is_bare_mjpeg(path))

@@ -1,4 +1,4 @@
-"""A picture, and a folder tree of pictures."""
+"""A picture, and the pictures of a folder tree."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from streamfaces import limits
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import Frame, Source
 from streamfaces.sources.decoding import SIGNATURE_BYTES, check_header, decode_picture, picture_format
+from streamfaces.sources.signatures import USUAL_VIDEO, is_bare_mjpeg
 from streamfaces.system.background import read_ahead
 from streamfaces.system.files import open_file, printable
 from streamfaces.system.log import log
@@ -20,7 +21,8 @@ LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "th
 # Content decides what is read. Endings only decide what the user would miss, and so is told about.
 PICTURE_ENDINGS = {".avif", ".bmp", ".cr3", ".gif", ".heic", ".heif", ".jpeg", ".jpg", ".jxl", ".pgm", ".png", ".ppm"}
 PICTURE_ENDINGS |= {".raf", ".tif", ".tiff", ".webp"}
-VIDEO_ENDINGS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"}
+VIDEO_ENDINGS = {".3gp", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov"}
+VIDEO_ENDINGS |= {".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".vob", ".webm", ".wmv"}
 LARGE_FILE = 32 * 2**20
 
 
@@ -89,20 +91,15 @@ class FolderSource(Source):
 
     still = True
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, paths: list[Path] | None = None) -> None:
+        """`paths` saves the search for them."""
         super().__init__(printable(folder))
-        self.paths: list[Path] = []
-        videos = 0
-        for path in walk_files(folder):
-            if path.suffix.lower() in VIDEO_ENDINGS and not _has_signature(path):
-                videos += 1
-            elif path.suffix.lower() in PICTURE_ENDINGS or _has_signature(path):
-                self.paths.append(path)
+        self.folder, self.paths = folder, paths or media_in(folder)[0]
         if not self.paths:
-            way_out = "Name its videos one by one." if videos else "Check the path."
-            raise SourceError(f"{self.name}: no pictures in this folder or below it. {way_out}")
-        if videos:
-            log.warning("%s: passed over its videos (%d). To use a video, name it by itself.", self.name, videos)
+            raise SourceError(
+                f"{self.name}: no pictures in this folder or below it. Check the path. "
+                "Datasets, archives and recordings must be named one by one."
+            )
         self.length = len(self.paths)
 
     def _frames(self) -> Generator[Frame]:
@@ -122,9 +119,26 @@ class FolderSource(Source):
             raise SourceError(f"{self.name}: none of its pictures can be read. Copy or export them again.")
 
 
-def _has_signature(path: Path) -> bool:
+def media_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The pictures and the videos."""
+    pictures, videos = list[Path](), list[Path]()
+    for path in walk_files(folder):
+        ending = path.suffix.lower()
+        start = b"" if ending in PICTURE_ENDINGS else _start_of(path)
+        if start is None:  # it may be either, and reading it reports the cause
+            (videos if ending in VIDEO_ENDINGS else pictures).append(path)
+        elif USUAL_VIDEO.match(start) or is_bare_mjpeg(path):
+            videos.append(path)
+        elif ending in PICTURE_ENDINGS or picture_format(start):
+            pictures.append(path)
+        elif ending in VIDEO_ENDINGS:
+            videos.append(path)
+    return pictures, videos
+
+
+def _start_of(path: Path) -> bytes | None:
     try:
         with open_file(path) as file:
-            return picture_format(file.read(SIGNATURE_BYTES)) is not None
+            return file.read(SIGNATURE_BYTES)
     except SourceError:
-        return True  # it may be a picture, and reading it reports the cause
+        return None

@@ -1,7 +1,7 @@
 """Video files."""
 
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,11 @@ class VideoSource(Source):
                 if container.format.name == "mjpeg" and not begins_as_jpeg:
                     raise unreadable
                 yield VideoDecoder(container, self.name)
+
+    def check_decodes(self) -> None:
+        """Raises now what reading the first frame would."""
+        with closing(self._decode()) as frames:
+            next(frames)
 
     def _frames(self) -> Generator[Frame]:
         return read_ahead(self._decode(), max(1, min(AHEAD_FRAMES, AHEAD_BYTES // (3 * self._pixels))))

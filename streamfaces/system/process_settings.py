@@ -1,11 +1,15 @@
-"""Settings of the whole process that we change only while our own code runs."""
+"""Settings of the whole process, which we change only while our own code runs."""
 
+import ctypes
+import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 
 from threadpoolctl import LibController, ThreadpoolController
+
+M_ARENA_MAX = -8
 
 
 class TemporarySetting:
@@ -54,3 +58,12 @@ _single_threaded = TemporarySetting(_one_blas_thread)
 def single_threaded() -> TemporarySetting:
     """Holds BLAS to one thread: work on one face is too small to share, and results must not depend on the cores."""
     return _single_threaded
+
+
+def use_one_heap() -> None:
+    """Lets each thread reuse what the others have freed, where glibc would keep a heap for each.
+
+    This cannot be undone, so it is for a command and not for the library. Call it before threads are started.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

@@ -15,9 +15,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from streamfaces import estimators
 
+OF_ROWS = [name for name in estimators.__all__ if name != "FaceTransformer"]  # which takes pictures and a model
 each_estimator = pytest.mark.parametrize(
     "estimator",
-    [*(getattr(estimators, name)() for name in estimators.__all__), estimators.BartlettICA(architecture=1)],
+    [*(getattr(estimators, name)() for name in OF_ROWS), estimators.BartlettICA(architecture=1)],
     ids=repr,
 )
 

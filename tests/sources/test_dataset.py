@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -9,7 +11,8 @@ import pytest
 
 from streamfaces.errors import SourceError
 from streamfaces.opener import open_source
-from streamfaces.sources.datasets.listing import DatasetInfo, list_datasets
+from streamfaces.sources.datasets.listing import DatasetInfo
+from streamfaces.sources.datasets.opening import list_datasets
 from streamfaces.sources.datasets.reader import DatasetReader
 from tests.support.media import difference, scene
 
@@ -348,3 +351,23 @@ def test_labels(path, values, expected):
         assert reader.labels("/names", 1, 2) == expected[1:]
         with pytest.raises(SourceError, match="one label for each of 2"):
             reader.labels("more")
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_a_file_that_its_writer_still_has_open_is_read_or_called_so(path, libver):
+    program = "import h5py, sys; file = h5py.File(sys.argv[1], 'a', libver=sys.argv[2]); print(flush=True); input()"
+    with h5py.File(path, "w", libver=libver) as file:
+        file["faces"] = GREY
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program, path, libver], **pipes) as writer:
+        try:
+            writer.stdout.readline()
+            if libver == "earliest":
+                assert np.array_equal(read_all(path), GREY)
+                return
+            with pytest.raises(SourceError, match=r"open for writing\. Close it there first\.$"):
+                open_source(path)
+        finally:
+            writer.kill()
+    with pytest.raises(SourceError, match="crashed, `h5clear"):
+        open_source(path)

@@ -130,14 +130,13 @@ def test_folder_is_read_in_natural_order_without_litter(tmp_path, caplog):
     (tmp_path / "broken.jpg").write_bytes(saved("JPEG")[:700])
     (tmp_path / "a/circle").symlink_to(tmp_path)
     (tmp_path / "gone.jpg").symlink_to("nowhere")
-    write_video(tmp_path / "clip.avi", [PICTURE])
     source = open_source(tmp_path)
     frames = list(source)
     assert [frame.source for frame in frames] == [str(tmp_path / name) for name in wanted]
     assert source.still and all(frame.gap for frame in frames)
     assert source.damaged == 1
-    assert len(caplog.records) == 3
-    assert all(words in caplog.text for words in ("broken.jpg: this JPEG", "videos (1)", "gone.jpg"))
+    assert len(caplog.records) == 2
+    assert all(words in caplog.text for words in ("broken.jpg: this JPEG", "gone.jpg"))
 
 
 def test_folder_without_readable_pictures_is_an_error(tmp_path):

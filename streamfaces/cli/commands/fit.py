@@ -17,7 +17,6 @@ from streamfaces.cli.options import (
     size_options,
 )
 from streamfaces.cli.outputs import warn_if_unready
-from streamfaces.errors import StorageError
 from streamfaces.system.outputs import COEFFICIENTS, STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
@@ -25,6 +24,11 @@ if TYPE_CHECKING:
     from streamfaces.model.settings import Choices
     from streamfaces.system.progress import Progress
 
+
+LABELS_HELP = (
+    "a dataset of the same file, a second .npy file, or for an archive `folders`, an ending such as `cls`, "
+    "or `json:FIELD`."
+)
 
 memory_option = click.option(
     "--memory",
@@ -39,7 +43,7 @@ memory_option = click.option(
 @model_argument
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @size_options
-@click.option("--labels", metavar="DATASET", help="Also enrol the people that this dataset of the file names.")
+@click.option("--labels", metavar="NAME", help=f"Also enrol the people that these labels name: {LABELS_HELP}")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted fit.")
 @memory_option
 @click.option("--passes", type=click.IntRange(1), default=1, metavar="N", help="Three come close to exact PCA.")
@@ -61,7 +65,7 @@ def fit(
     follow_links: bool,
     **settings: Unpack[Choices],
 ) -> None:
-    """Learn a basis from datasets, folders or videos of any size.
+    """Learn a basis from datasets, archives, folders or videos of any size.
 
     MODEL is created if it is absent, from nothing unless --starter is given. Otherwise it is continued with
     the faces that it has not seen.
@@ -96,6 +100,7 @@ def fit(
 @click.argument("source")
 @click.argument("output", metavar="OUT.h5", type=FILE)
 @click.option("--ica", is_flag=True, help="Write the independent components in place of the principal ones.")
+@click.option("--labels", metavar="NAME", help=f"Carry these labels along, not the usual ones: {LABELS_HELP}")
 @click.option("--overwrite", "--force", is_flag=True, help="Replace OUT.h5 if it exists.")
 @memory_option
 @cropped_option
@@ -104,18 +109,17 @@ def transform(model: Path, source: str, output: Path, **options: Any) -> None:
     """Write each face's coefficients to an HDF5 file.
 
     The dataset `coefficients` has a row per face, and `rows` says where in SOURCE each came from.
+    Where SOURCE has labels or a subfolder per person, `labels` has each face's.
     """
     from streamfaces.fitting import transform as transforming
+    from streamfaces.fitting.projection import check_can_project
     from streamfaces.model.storage.file import load_model
 
     if output == STANDARD_OUTPUT:
         raise click.UsageError("HDF5 cannot be written to standard output. Name a file.")
     check_outputs([model, source], (output, COEFFICIENTS), overwrite=options["overwrite"])
     loaded = load_model(model)
-    if not loaded.basis.space.rank:
-        raise StorageError(f"{model} has no basis yet. Run `streamfaces fit` first.")
-    if options["ica"] and not len(loaded.basis.unmixing):
-        raise StorageError(f"{model} has no independent components. Leave --ica out, or fit a model with --ica N.")
+    check_can_project(loaded, model, options["ica"])
     counts = transforming.transform(loaded, source, output, stage=_stage, **options)
     _say_what_was_left_out(counts)
     echo(f"{output}: the coefficients of {counted(counts.faces, 'face')}.")

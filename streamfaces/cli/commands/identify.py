@@ -18,7 +18,7 @@ from streamfaces.errors import SourceError
 from streamfaces.system.outputs import RESULT_LINES, STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
-    from streamfaces.live.results import Face
+    from streamfaces.live.results import Face, Result
 
 
 @click.command()
@@ -52,17 +52,22 @@ def identify(
     with ExitStack() as stack:
         write = stack.enter_context(line_writer(jsonl)) if jsonl else None
         bar = stack.enter_context(progress(None, "pictures"))
+
+        def report(result: Result, is_picture: bool) -> None:
+            notice.about(result.image)
+            bar.update()
+            if write:
+                write(result.to_json())
+            if jsonl != STANDARD_OUTPUT:
+                place = result.source if is_picture else f"{result.source} frame {result.frame}"
+                echo(f"{place}: {', '.join(map(_described, result.faces)) or 'no face found'}")
+
         for spec in sources:
             try:
                 with open_source(spec, follow_links=follow_links) as source, stopping_on_signal(source.close):
-                    for result in recognizer.identify(source, cropped=cropped, wrong_names=wrong_names):
-                        notice.about(result.image)
-                        bar.update()
-                        if write:
-                            write(result.to_json())
-                        if jsonl != STANDARD_OUTPUT:
-                            place = result.source if source.still else f"{result.source} frame {result.frame}"
-                            echo(f"{place}: {', '.join(map(_described, result.faces)) or 'no face found'}")
+                    for part in source.parts():
+                        for result in recognizer.identify(part, cropped=cropped, wrong_names=wrong_names):
+                            report(result, part.still)
                     if source.closed:
                         raise click.Abort
             except SourceError as error:  # the other sources still get their answer

@@ -14,20 +14,24 @@ LISTED = 20  # people or datasets, unless --json asks for all
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @follow_links_option
 def info(path: Any, as_json: bool, follow_links: bool) -> None:
-    """Describe a model, a recording or someone else's HDF5 file."""
+    """Describe a model, a recording or a dataset: an HDF5 or NumPy file, or an archive of pictures."""
     facts = _facts(path, follow_links)
     echo(json.dumps(facts) if as_json else "\n".join(_dataset_lines(facts) if "datasets" in facts else _lines(facts)))
 
 
 def _facts(spec: Any, follow_links: bool) -> dict[str, Any]:
     from streamfaces.errors import SourceError
+    from streamfaces.sources.datasets.kinds import dataset_kind
     from streamfaces.sources.opening import split_dataset
-    from streamfaces.system.hdf5 import MODEL_FORMAT, RECORDING_FORMAT, format_of, is_hdf5
+    from streamfaces.system.hdf5 import MODEL_FORMAT, RECORDING_FORMAT, format_of
 
     path, dataset = split_dataset(spec) if ":" in str(spec) else (spec, None)
     path.stat()
-    if not is_hdf5(path):
-        raise SourceError(f"{path} is no HDF5 file, or its beginning is damaged. Name a model, recording or dataset.")
+    if not dataset_kind(path):
+        raise SourceError(
+            f"{path} is no HDF5 file, NumPy file or archive, or its beginning is damaged. "
+            "Name a model, recording or dataset."
+        )
     kind = format_of(path)
     if kind == MODEL_FORMAT:
         from streamfaces.model.storage.file import checkpoint_of
@@ -64,7 +68,8 @@ def _dataset_lines(facts: dict[str, Any]) -> list[str]:
     datasets, lines = sorted(facts["datasets"], key=lambda dataset: "command" not in dataset), []
     for dataset in datasets[:LISTED]:
         storage = [f"{key} {dataset[key]}" for key in ("chunks", "compression") if dataset[key]]
-        lines.append(", ".join([f"{dataset['name']}: {dataset['shape']} {dataset['dtype']}", *storage]))
+        name = facts["file"] if dataset["name"] == "/" else dataset["name"]
+        lines.append(", ".join([f"{name}: {dataset['shape']} {dataset['dtype']}", *storage]))
         if dataset["problem"]:
             lines.append(f"  {dataset['problem']}")
         if "command" in dataset:

@@ -71,11 +71,12 @@ def watch(
     from streamfaces.opener import open_source
     from streamfaces.recognizer import Recognizer
     from streamfaces.sources.base import DEFAULT_FPS
-    from streamfaces.system.process_settings import single_threaded
+    from streamfaces.system.process_settings import single_threaded, use_one_heap
 
     check_outputs(
         [model, spec, record], (output, VIDEO), (jsonl, RESULT_LINES), (events, EVENT_LINES), overwrite=overwrite
     )
+    use_one_heap()
     recording = {name: settings.pop(name) for name in RECORDING_OPTIONS}
     # The run is over, and its files are whole, before the page of a finished file waits to be closed.
     with ExitStack() as stack, ExitStack() as run:

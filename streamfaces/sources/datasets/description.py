@@ -1,4 +1,4 @@
-"""What somebody else's HDF5 file holds, and the commands that fit it."""
+"""What somebody else's dataset file holds, and the commands that fit it."""
 
 import os
 import shlex
@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.datasets.listing import DatasetInfo, list_datasets
+from streamfaces.sources.datasets.base import ONLY_DATASET
+from streamfaces.sources.datasets.listing import DatasetInfo
+from streamfaces.sources.datasets.opening import list_datasets
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.system.files import printable
 from streamfaces.system.hdf5 import format_of
@@ -25,11 +27,12 @@ def describe_file(path: Path, dataset: str | None = None, follow_links: bool = F
             with DatasetReader(path, name, follow_links=follow_links) as reader:
                 facts = described.setdefault(reader.dataset, asdict(DatasetInfo(name, (), "link", None, None, None)))
                 rows = facts["shape"][0] if facts["shape"] else len(reader)
+                labels = [info.name for info in found if _could_label(info, rows)]
                 facts |= {
                     "rows": len(reader),
                     "picture_shape": reader.picture_shape,
                     "value_range": [float(value) for value in reader.value_range],
-                    "labels": [info.name for info in found if _could_label(info, rows)],
+                    "labels": labels or list(filter(None, [reader.usual_labels()])),
                     "command": _command(path, reader.dataset, follow_links),
                 }
         except SourceError as error:
@@ -46,7 +49,8 @@ def _could_label(info: DatasetInfo, rows: int) -> bool:
 def _command(path: Path, dataset: str, follow_links: bool) -> str:
     model = next(name for number in range(1, 10**6) if not Path(name := _model_name(number)).exists())
     source = f"{os.curdir}{os.sep}{path}" if str(path).startswith("-") else str(path)
-    return shlex.join(["streamfaces", "fit", model, f"{source}:{dataset}", *["--follow-links"] * follow_links])
+    source += "" if dataset == ONLY_DATASET else f":{dataset}"
+    return shlex.join(["streamfaces", "fit", model, source, *["--follow-links"] * follow_links])
 
 
 def _model_name(number: int) -> str:

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import h5py
 
 from streamfaces.errors import SourceError
+from streamfaces.sources.datasets.base import DatasetFile
+from streamfaces.sources.datasets.hdf5_storage import Hdf5Storage
 from streamfaces.system.files import printable
-from streamfaces.system.hdf5 import HDF5_ERRORS, open_shared
+from streamfaces.system.hdf5 import HDF5_ERRORS, MODEL_FORMAT, open_shared, text_attribute
 
 MAX_LINK_DEPTH = 16
 
@@ -20,8 +22,6 @@ def hdf5_errors(name: str) -> Iterator[None]:
     """Turn h5py's errors into a message about `name`."""
     try:
         yield
-    except BlockingIOError:
-        raise SourceError(f"{name}: another program has it open for writing. Close it there first.") from None
     except HDF5_ERRORS as error:
         raise SourceError(
             f"{name}: cannot be read as HDF5 ({printable(str(error))}). Copy or write the file again."
@@ -33,11 +33,18 @@ def open_hdf5(path: Path) -> h5py.File:
     with hdf5_errors(printable(path)):
         try:
             return h5py.File(path, "r")
-        except OSError:
+        except OSError as error:
+            is_locked, is_marked = "unable to lock" in str(error), "already open for write" in str(error)
+        try:
             return open_shared(path, h5py.h5f.ACC_RDONLY | h5py.h5f.ACC_SWMR_READ)
+        except HDF5_ERRORS:
+            if not (is_locked or is_marked):
+                raise
+        crashed = "" if is_locked else " If that program has crashed, `h5clear -s` releases the file."
+        raise SourceError(f"{printable(path)}: another program has it open for writing. Close it there first.{crashed}")
 
 
-class LinkedFile:
+class Hdf5File(DatasetFile):
     """An HDF5 file together with the files that it refers to.
 
     HDF5 follows links to any local file and reads what is missing as zeros, so each is checked here first.
@@ -46,10 +53,33 @@ class LinkedFile:
     def __init__(self, path: Path, follow_links: bool) -> None:
         self.name = printable(path)
         self.root = open_hdf5(path.absolute())
-        self._follow_links = follow_links
+        self._path, self._follow_links = path.absolute(), follow_links
         self._folders = (path.absolute().parent.resolve(), path.resolve().parent)
         self._files = {path.absolute(): self.root}
         self.paths = {path.absolute()}  # with those of external storage
+
+    @property
+    def is_model(self) -> bool:
+        return text_attribute(self.root, "format") == MODEL_FORMAT
+
+    def array(self, name: str) -> h5py.Dataset | None:
+        dataset = self.find(name)
+        if not isinstance(dataset, h5py.Dataset):
+            return None
+        self.check_storage(dataset)
+        return dataset
+
+    def storage(self, array: h5py.Dataset, name: str, cache_limit: int) -> Hdf5Storage:
+        return Hdf5Storage(array, name, cache_limit)
+
+    def errors(self, name: str) -> AbstractContextManager[None]:
+        return hdf5_errors(name)
+
+    def reopened(self) -> Self:
+        return type(self)(self._path, self._follow_links)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("root", "_files")}
 
     def close(self) -> None:
         for file in self._files.values():

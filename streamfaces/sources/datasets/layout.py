@@ -1,8 +1,10 @@
 """How the rows of a dataset hold pictures."""
 
 import math
+from collections.abc import Mapping
 from copy import replace
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import cv2
 import h5py
@@ -18,6 +20,27 @@ CHANNELS = (1, 3, 4)
 SNIFFED_ROWS = 4
 SNIFFED_BYTES = 32
 CLEAR_LEAD = 0.85  # how much smoother than the next one a guessed shape must make the pictures
+
+
+class Array(Protocol):
+    """An HDF5 dataset, or what stands in for one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None: ...
+
+    @property
+    def compression(self) -> str | None: ...
+
+    @property
+    def attrs(self) -> Mapping[str, Any]: ...
+
+    def __getitem__(self, index: Any) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +78,7 @@ class Layout:
         return cv2.cvtColor(view.reshape(-1, self.width, self.channels), conversion).reshape(-1, *self.picture_shape)
 
 
-def layout_name(dataset: h5py.Dataset) -> str | None:
+def layout_name(dataset: Array) -> str | None:
     """How a dataset would hold pictures, in words, or None if it cannot."""
     shape: tuple[int, ...] = dataset.shape or ()
     if _is_encoded(dataset):
@@ -70,7 +93,7 @@ def layout_name(dataset: h5py.Dataset) -> str | None:
     return "grey pictures" if len(shape) == 3 else "channels first" if layout.planar else "channels last"
 
 
-def find_layout(dataset: h5py.Dataset, sample: np.ndarray | None, name: str) -> Layout:
+def find_layout(dataset: Array, sample: np.ndarray | None, name: str) -> Layout:
     """The layout of numeric rows. `sample` holds some of them as uint8, and is needed for flat rows."""
     shape = dataset.shape
     if len(shape) == 3 and shape[0] == shape[1] and shape[2] > 3 * shape[1]:
@@ -88,15 +111,15 @@ def find_layout(dataset: h5py.Dataset, sample: np.ndarray | None, name: str) -> 
     return replace(layout, bgr=order.upper().startswith("BGR"), transposed=transposed)
 
 
-def row_bytes(dataset: h5py.Dataset) -> int:
+def row_bytes(dataset: Array) -> int:
     return int(math.prod(dataset.shape[1:]) * dataset.dtype.itemsize)
 
 
-def chunk_bytes(dataset: h5py.Dataset) -> int:
+def chunk_bytes(dataset: Array) -> int:
     return int(math.prod(dataset.chunks or (0,)) * dataset.dtype.itemsize)
 
 
-def _is_encoded(dataset: h5py.Dataset) -> bool:
+def _is_encoded(dataset: Array) -> bool:
     dtype, rank = dataset.dtype, len(dataset.shape or ())
     if rank == 1 and h5py.check_vlen_dtype(dtype) in (np.uint8, np.int8):
         return True
@@ -126,9 +149,10 @@ def _shaped_layout(shape: tuple[int, ...]) -> Layout | None:
     return None
 
 
-def _declared_shape(dataset: h5py.Dataset) -> Layout | None:
+def _declared_shape(dataset: Array) -> Layout | None:
     attrs = dataset.attrs
-    for declared in (attrs.get("image_shape"), attrs.get("shape"), (attrs.get("height"), attrs.get("width"))):
+    candidates: list[Any] = [attrs.get("image_shape"), attrs.get("shape"), (attrs.get("height"), attrs.get("width"))]
+    for declared in candidates:
         shape = np.ravel(declared)
         if shape.dtype.kind in "ui" and math.prod(shape.tolist()) == dataset.shape[1]:
             return _shaped_layout(tuple(shape.tolist()))
@@ -170,8 +194,9 @@ def _smoothest_layout(sample: np.ndarray, name: str) -> Layout:
     if len(close) == 1 or squares:
         return min(squares or close, key=scores.__getitem__)
     raise SourceError(
-        f"{name}: cannot tell the shape of the pictures in rows of {values.shape[1]} values. Give the "
-        "dataset an attribute `image_shape`, as in file[name].attrs['image_shape'] = (height, width)."
+        f"{name}: cannot tell the shape of the pictures in rows of {values.shape[1]} values. Store them as "
+        "(N, height, width), or give an HDF5 dataset an attribute `image_shape`, as in "
+        "file[name].attrs['image_shape'] = (height, width)."
     )
 
 

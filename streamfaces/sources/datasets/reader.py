@@ -1,35 +1,31 @@
-"""Reading somebody else's HDF5 dataset of pictures, block by block."""
+"""Reading somebody else's dataset of pictures, block by block."""
 
 import math
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import h5py
 import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.datasets.files import LinkedFile, hdf5_errors
-from streamfaces.sources.datasets.labels import read_labels
-from streamfaces.sources.datasets.layout import find_layout, layout_name
-from streamfaces.sources.datasets.listing import (
-    LAYOUTS,
-    find_dataset,
-    only_plausible_dataset,
-)
-from streamfaces.sources.datasets.storage import RowStorage
+from streamfaces.sources.datasets.base import ONLY_DATASET
+from streamfaces.sources.datasets.hdf5_file import Hdf5File
+from streamfaces.sources.datasets.labels import as_text
+from streamfaces.sources.datasets.layout import Array, find_layout, layout_name
+from streamfaces.sources.datasets.listing import LAYOUTS, only_plausible_dataset
+from streamfaces.sources.datasets.opening import open_dataset_file
 from streamfaces.sources.pixels import ValueRange, guess_value_range, to_uint8
 from streamfaces.system.background import read_ahead
-from streamfaces.system.hdf5 import MODEL_FORMAT, text_attribute
 from streamfaces.system.log import log
 
 DEFAULT_MEMORY = 256 * 2**20
 SAMPLE_BLOCK_BYTES = 2**22
+DECODED_BLOCK_BYTES = 2**22
 CONVERSION_BYTES = 2**20  # rows are scaled in pieces that stay in the processor's cache
 
 
@@ -44,6 +40,7 @@ class Block:
     start: int
     pictures: np.ndarray | list[np.ndarray]
     usable: np.ndarray
+    problems: Sequence[str] = ()  # what is wrong with each unusable row that is a named file
 
     @property
     def stop(self) -> int:
@@ -81,31 +78,31 @@ class DatasetReader:
         memory: int = DEFAULT_MEMORY,
     ) -> None:
         self.path = Path(path).absolute()
-        self._memory, self._follow_links = memory, follow_links
-        self._file = LinkedFile(Path(path), follow_links)
+        self._memory = memory
+        self._file = open_dataset_file(Path(path), follow_links)
         self._warned_of = set[str]()  # shared with reopened copies
         try:
-            with hdf5_errors(self._file.name):
+            with self._file.errors(self._file.name):
                 self._open(dataset)
         except BaseException:
             self.close()
             raise
 
     def _open(self, wanted: str | None) -> None:
-        if text_attribute(self._file.root, "format") == MODEL_FORMAT:
+        if isinstance(self._file, Hdf5File) and self._file.is_model:
             raise SourceError(
                 f"{self._file.name}: this is a streamfaces model, not a source of pictures. "
                 "Are the arguments swapped? The model comes first."
             )
-        self.dataset = "/" + (wanted or only_plausible_dataset(self._file)).lstrip("/")
-        self.name = f"{self._file.name}:{self.dataset}"
-        found = find_dataset(self._file, self.dataset)
+        self.dataset = "/" + (wanted or only_plausible_dataset(self._file.survey(), self._file.name)).lstrip("/")
+        self.name = self._file.name if self.dataset == ONLY_DATASET else f"{self._file.name}:{self.dataset}"
+        found = self._file.existing(self.dataset)
         kind = layout_name(found)
         if kind is None:
             raise SourceError(
                 f"{self.name}: {found.dtype} of shape {found.shape} is not pictures: those are {LAYOUTS}."
             )
-        self._storage = RowStorage(found, self.name, cache_limit=self._memory // 2)
+        self._storage = self._file.storage(found, self.name, cache_limit=self._memory // 2)
         data = self._storage.data
         self.chunk_rows = self._storage.chunk_rows
         fps = _numbers(data, "fps")
@@ -140,13 +137,16 @@ class DatasetReader:
         """Another reader that need not study the dataset again. Works when closed, and in another process."""
         other = copy(self)
         other._memory = memory or self._memory
-        other._file = LinkedFile(self.path, self._follow_links)
-        with hdf5_errors(self.name):
-            other._storage = self._storage.reopened(find_dataset(other._file, self.dataset), other._memory // 2)
+        other._file = self._file.reopened()
+        with other._file.errors(self.name):
+            other._storage = self._storage.reopened(other._file.existing(self.dataset), other._memory // 2)
         return other
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_file"}
+    def part(self, start: int, stop: int) -> Self:
+        """A closed reader that is small enough to send to a worker, and is good for these rows only."""
+        other = copy(self)
+        other._file = self._file.part(start, stop)
+        return other
 
     @property
     def files(self) -> list[Path]:
@@ -157,30 +157,47 @@ class DatasetReader:
         """The number of rows, up to the last one that was written."""
         return self._storage.length
 
+    def file_name(self, row: int) -> str | None:
+        """The name of a picture in an archive. The rows of an array have none."""
+        return self._storage.file_name(row)
+
     def read(self, start: int, stop: int) -> Block:
         """The rows from `start` up to `stop` or the end."""
+        (block,) = self._read(start, stop, math.inf)
+        return block
+
+    def _read(self, start: int, stop: int, decoded_bytes: float = DECODED_BLOCK_BYTES) -> Iterable[Block]:
         stop = min(stop, len(self))
         start = min(start, stop)
         usable = self._storage.written(start, stop)
-        rows = self._storage.read(start, stop)
         if self.encoded:
-            return Block(start, self._decode(rows, usable), usable)
+            return self._decoded(start, usable, decoded_bytes)
+        rows = self._storage.read(start, stop)
         if rows.dtype != np.uint8 or self.value_range != (0, 255):
             rows = self._scale(rows, usable, start)
-        return Block(start, self._layout.arrange(rows), usable)
+        return [Block(start, self._layout.arrange(rows), usable)]
 
-    def _decode(self, rows: np.ndarray, usable: np.ndarray) -> list[np.ndarray]:
+    def _decoded(self, start: int, usable: np.ndarray, most_bytes: float) -> Generator[Block]:
+        """Picture files can unpack to any size, so a block ends once it holds so many bytes."""
         from streamfaces.sources.decoding import decode_picture
 
-        pictures = [np.zeros((1, 1, 3), np.uint8)] * len(rows)
-        for index in np.flatnonzero(usable):
-            # A slice keeps the trailing zeros that NumPy strips from a single string.
-            row = rows[index] if rows.dtype.kind == "O" else rows[index : index + 1]
+        first, pictures, problems, held = 0, list[np.ndarray](), list[str](), 0
+        for index, content in enumerate(self._storage.picture_files(start, start + len(usable))):
+            name, picture = self.file_name(start + index), np.zeros((1, 1, 3), np.uint8)
             try:
-                pictures[index] = decode_picture(row.tobytes(), self.name, limits.MAX_FRAME_PIXELS)
-            except SourceError:
+                if isinstance(content, SourceError):
+                    raise content
+                limit = limits.MAX_PICTURE_PIXELS if name else limits.MAX_FRAME_PIXELS
+                picture = decode_picture(content, name or self.name, limit)
+            except SourceError as error:
                 usable[index] = False
-        return pictures
+                problems += [str(error)] if name else []
+            pictures.append(picture)
+            held += picture.nbytes
+            if held >= most_bytes and index + 1 < len(usable):
+                yield Block(start + first, pictures, usable[first : index + 1], problems)
+                first, pictures, problems, held = index + 1, [], [], 0
+        yield Block(start + first, pictures, usable[first:], problems)
 
     def _scale(self, rows: np.ndarray, usable: np.ndarray, start: int) -> np.ndarray:
         black, white = self.value_range
@@ -214,26 +231,37 @@ class DatasetReader:
     def blocks(self, start: int = 0, stop: int | None = None, *, rows: int | None = None) -> Generator[Block]:
         """Blocks of `rows` rows (`block_rows()` by default), each read while the one before is in use.
 
-        They end at multiples of `rows` wherever they start, so a resumed run sees the same blocks.
+        They end at multiples of `rows` wherever they start, so a resumed run sees the same blocks. Encoded
+        rows come in several smaller ones where their pictures are large.
         """
         size = rows or self.block_rows()
         end = len(self) if stop is None else min(stop, len(self))
         firsts = range(start - start % size, end if start < end else 0, size)
-        return read_ahead((self.read(max(first, start), min(first + size, end)) for first in firsts), depth=1)
+        blocks = (block for first in firsts for block in self._read(max(first, start), min(first + size, end)))
+        return read_ahead(blocks, depth=1)
 
     def sample(self, rows: int) -> Generator[Block]:
         """About so many rows from across the dataset, the same ones at every opening."""
         step = max(1, SAMPLE_BLOCK_BYTES // math.prod(self.picture_shape))
         for start, stop in self._storage.sample_ranges(-(-rows // self._storage.sample_places)):
             with suppress(SourceError):  # damage is reported when its rows are asked for
-                yield from (self.read(first, min(first + step, stop)) for first in range(start, stop, step))
+                for first in range(start, stop, step):
+                    yield from self._read(first, min(first + step, stop))
 
-    def labels(self, dataset: str, start: int = 0, stop: int | None = None) -> list[str]:
-        """The labels of a range of rows as text, from another dataset of the same file."""
-        with hdf5_errors(f"{self._file.name}:{dataset}"):
-            labels = find_dataset(self._file, dataset)
+    def labels(self, name: str, start: int = 0, stop: int | None = None) -> list[str]:
+        """The labels of a range of rows as text. `name` is that of another dataset, or what the file takes for one."""
+        return list(map(as_text, self.label_values(name, start, stop).tolist()))
+
+    def label_values(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """The same as they are stored: numbers, or Python strings."""
+        with self._file.errors(f"{self._file.name}:{name}"):
             stop = len(self) if stop is None else min(stop, len(self))
-            return read_labels(labels, start, stop, len(self._storage.data), f"{self._file.name}:{dataset}")
+            return self._file.labels(name, start, stop, self._storage.data.shape[0])
+
+    def usual_labels(self) -> str | None:
+        """The name of the labels that go with this dataset by custom, if it has any."""
+        with self._file.errors(self.name):
+            return self._file.usual_labels(self.dataset, self._storage.data.shape[0])
 
     def close(self) -> None:
         self._file.close()
@@ -245,6 +273,6 @@ class DatasetReader:
         self.close()
 
 
-def _numbers(dataset: h5py.Dataset, attribute: str) -> list[float]:
+def _numbers(dataset: Array, attribute: str) -> list[float]:
     values = np.ravel(dataset.attrs.get(attribute, ()))
     return values.astype(float).tolist() if values.dtype.kind in "uif" and np.isfinite(values).all() else []

@@ -1,18 +1,15 @@
 """The rows of a dataset as they are stored."""
 
-import math
-import os
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
-from pathlib import Path
 from typing import Any, Self
 
-import h5py
 import numpy as np
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.datasets.layout import chunk_bytes, row_bytes
+from streamfaces.sources.datasets.layout import Array, chunk_bytes, row_bytes
 from streamfaces.system.hdf5 import HDF5_ERRORS
 from streamfaces.system.log import log
 
@@ -22,12 +19,15 @@ SAMPLE_UNPACKED_BYTES = 64 * 2**20
 
 
 class RowStorage:
-    """Reads rows through a chunk cache that fits them, and knows which were written. Takes over `dataset`."""
+    """Reads the rows of an array, knows which were written, and says where they are damaged."""
 
-    def __init__(self, dataset: h5py.Dataset, name: str, cache_limit: int) -> None:
+    data: Any
+    cache_bytes = 0
+
+    def __init__(self, dataset: Array, name: str, cache_limit: int) -> None:
         self._name = name
         _check_declared_size(dataset, name)
-        self._written = _written_rows(dataset)
+        self._written = self._written_rows(dataset)
         if not len(self._written):
             raise SourceError(f"{name}: no row of it was ever written. Check the program that made the file.")
         self.first_row, self.length = int(self._written[0, 0]), int(self._written[-1, 1])
@@ -36,16 +36,23 @@ class RowStorage:
                 f"{name}: the rows that were declared but never written are past the limit of "
                 f"{limits.MAX_UNWRITTEN_ROWS:,}. Copy the real rows to a dataset of their own."
             )
-        if self.length < len(dataset):
-            log.warning("%s: only the first %d of %d rows were written.", name, self.length, len(dataset))
+        if self.length < dataset.shape[0]:
+            log.warning("%s: only the first %d of %d rows were written.", name, self.length, dataset.shape[0])
         self.row_bytes = row_bytes(dataset)
         self.chunk_rows = dataset.chunks[0] if dataset.chunks else 1
-        self.data, self.cache_bytes = _reopen(dataset, cache_limit)
+        self._attach(dataset, cache_limit)
         self.sample_places = min(SAMPLE_PLACES, max(3, SAMPLE_UNPACKED_BYTES // (self.chunk_rows * self.row_bytes)))
 
-    def reopened(self, dataset: h5py.Dataset, cache_limit: int) -> Self:
+    def _written_rows(self, dataset: Array) -> np.ndarray:
+        """Sorted, disjoint (start, stop) ranges."""
+        return np.array([(0, dataset.shape[0])] if dataset.shape[0] else [], np.int64).reshape(-1, 2)
+
+    def _attach(self, dataset: Array, cache_limit: int) -> None:
+        self.data = dataset
+
+    def reopened(self, dataset: Array, cache_limit: int) -> Self:
         other = copy(self)
-        other.data, other.cache_bytes = _reopen(dataset, cache_limit)
+        other._attach(dataset, cache_limit)
         return other
 
     def __getstate__(self) -> dict[str, Any]:
@@ -68,12 +75,18 @@ class RowStorage:
             ) from None
 
     def _read(self, start: int, stop: int) -> np.ndarray:
-        if self.data.dtype.kind not in "uif" or start == stop:
-            return np.asarray(self.data[start:stop])
-        # Indexing would fill the array with zeros first.
-        rows = np.empty((stop - start, *self.data.shape[1:]), self.data.dtype)
-        self.data.read_direct(rows, np.s_[start:stop])
-        return rows
+        return self.data[start:stop]
+
+    def picture_files(self, start: int, stop: int) -> Iterator[bytes | SourceError]:
+        """The content of encoded rows. Where one cannot be had and the others can, the error stands in its place."""
+        rows = self.read(start, stop)
+        for index in range(len(rows)):
+            # A slice keeps the trailing zeros that NumPy strips from a single string.
+            yield (rows[index] if rows.dtype.kind == "O" else rows[index : index + 1]).tobytes()
+
+    def file_name(self, row: int) -> str | None:
+        """None unless the rows are files with names of their own."""
+        return None
 
     def _find_damage(self, start: int, stop: int) -> tuple[int, int]:
         for first in range(start - start % self.chunk_rows, stop, self.chunk_rows):
@@ -98,31 +111,8 @@ class RowStorage:
         return np.concatenate(pieces) if pieces else self.read(self.first_row, self.first_row + 1)
 
 
-def _reopen(dataset: h5py.Dataset, cache_limit: int) -> tuple[h5py.Dataset, int]:
-    """Open a dataset again with a cache in which reading in order unpacks each chunk once."""
-    access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
-    file, path = dataset.file, dataset.name
-    if dataset.external:  # by default HDF5 looks for it in the working directory
-        access.set_efile_prefix(os.fsencode(Path(file.filename).parent))
-    cache_bytes = 0
-    if dataset.chunks:
-        across = math.prod(_chunk_grid(dataset)[1:])
-        if across > 1 or dataset.id.get_create_plist().get_nfilters():
-            band = across * math.prod(dataset.chunks) * max(dataset.dtype.itemsize, dataset.id.get_type().get_size())
-            cache_bytes = min(2 * band, cache_limit)
-        access.set_chunk_cache(min(100 * across, 2**20) + 1, cache_bytes, 1.0)
-    elif dataset.is_virtual:
-        return dataset, 0
-    dataset.id.close()  # HDF5 keeps the settings of the first handle that is open
-    return h5py.Dataset(h5py.h5d.open(file.id, path.encode(), access), readonly=True), cache_bytes
-
-
-def _chunk_grid(dataset: h5py.Dataset) -> list[int]:
-    return [-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True)]
-
-
-def _check_declared_size(dataset: h5py.Dataset, name: str) -> None:
-    """Refuse sizes past the limits, which a tiny file can declare, and filters that are not installed."""
+def _check_declared_size(dataset: Array, name: str) -> None:
+    """Refuse sizes past the limits, which a tiny file can declare."""
     for size, limit, what, way_out in (
         (dataset.shape[0], limits.MAX_DATASET_ROWS, "rows", "Split it into several files"),
         (row_bytes(dataset), limits.MAX_ROW_BYTES, "bytes a row", "Store smaller pictures"),
@@ -130,34 +120,3 @@ def _check_declared_size(dataset: h5py.Dataset, name: str) -> None:
     ):
         if size > limit:
             raise SourceError(f"{name}: declares {size:,} {what}, past the limit of {limit:,}. {way_out}.")
-    properties = dataset.id.get_create_plist()
-    for index in range(properties.get_nfilters()):
-        code = properties.get_filter(index)[0]
-        if not h5py.h5z.filter_avail(code):
-            raise SourceError(
-                f"{name}: is compressed with HDF5 filter {code}, which is not installed. Point "
-                "HDF5_PLUGIN_PATH at the filter (the hdf5plugin package has most), or write it with gzip."
-            )
-
-
-def _written_rows(dataset: h5py.Dataset) -> np.ndarray:
-    """Sorted, disjoint (start, stop) ranges of the rows that were written. The rest would read as zeros."""
-    rows = dataset.shape[0]
-    ranges = [(0, rows)]
-    if dataset.is_virtual:
-        bounds = [mapping.vspace.get_select_bounds() for mapping in dataset.virtual_sources()]
-        ranges = [(first[0], last[0] + 1) for first, last in filter(None, bounds)]
-    elif dataset.chunks:
-        if dataset.id.get_num_chunks() < math.prod(_chunk_grid(dataset)):
-            starts: set[int] = set()
-            dataset.id.chunk_iter(lambda chunk: starts.add(chunk.chunk_offset[0]))
-            ranges = [(start, min(start + dataset.chunks[0], rows)) for start in starts]
-    elif not dataset.external and not dataset.id.get_storage_size():
-        ranges = []
-    merged: list[list[int]] = []
-    for start, stop in sorted(ranges):
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], stop)
-        elif start < stop:
-            merged.append([start, stop])
-    return np.array(merged, np.int64).reshape(-1, 2)
