@@ -1,4 +1,4 @@
-"""The report's charts: each has a panel for each kind of features, and a colour for each method."""
+"""The report's charts: one for each kind of features, with a colour for each method."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,23 +13,25 @@ from streamfaces.model.matching.method_names import METHOD_TITLES
 PALETTE = "#000000 #0072b2 #56b4e9 #999999 #d55e00 #e69f00 #8c564b #009e73 #8bc34a #cc79a7 #7b3fb5".split()  # noqa: SIM905
 COLOURS = dict(zip(METHOD_TITLES, PALETTE, strict=True))
 CLASSIFIER_STYLES = {"nn": ("#0072b2", "o"), "svm": ("#d55e00", "s")}
-PANELS_ACROSS = 2
+SIZE, DOTS_PER_INCH = (4.0, 4.4), 190  # inches
 
 type Panel = Callable[[Any, list[Record]], None]
 
 
-def chart(comparison: Record, panel: Panel) -> bytes:
-    kinds = list(dict.fromkeys(result["features"] for result in comparison["results"]))
-    across, down = min(len(kinds), PANELS_ACROSS), -(-len(kinds) // PANELS_ACROSS)
-    figure, legend = new_figure(10, 3.9 * down), dict[str, Any]()
-    for place, features in enumerate(kinds, 1):
-        axes = figure.add_subplot(down, across, place, sharex=figure.axes[0] if figure.axes else None)
+def charts(entries: list[Record], panel: Panel) -> dict[str, bytes]:
+    """One for each kind of features, and small, so that its text can be read on a phone. They share their scale."""
+    figures, drawn = {}, []
+    for features in dict.fromkeys(entry["features"] for entry in entries):
+        figures[features_title(features)] = figure = new_figure(*SIZE, DOTS_PER_INCH)
+        axes = figure.add_subplot()
         axes.set_title(features_title(features), parse_math=False)
-        panel(axes, [result for result in comparison["results"] if result["features"] == features])
-        handles, labels = axes.get_legend_handles_labels()
-        legend |= zip(labels, handles, strict=True)
-    figure.legend(legend.values(), legend, loc="outside right center", frameon=False)
-    return encoded(figure)
+        panel(axes, [entry for entry in entries if entry["features"] == features])
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, columnspacing=1, handlelength=1.5)
+        drawn.append(axes)
+    lows, highs = zip(*(axes.get_xlim() for axes in drawn), strict=True)
+    for axes in drawn:
+        axes.set_xlim(min(lows), max(highs))
+    return {title: encoded(figure) for title, figure in figures.items()}
 
 
 def accuracies(axes: Any, results: list[Record]) -> None:
@@ -52,20 +54,17 @@ def by_components(axes: Any, results: list[Record]) -> None:
     axes.set(xscale="log", ylim=(0, 102))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
-    axes.set_xticks([tick for tick in (1, 2, 5, 10, 20, 50, 100, 200, 400) if 1 < tick <= axes.get_xlim()[1]])
+    axes.set_xticks([tick for tick in (2, 5, 10, 20, 50, 100, 400) if tick <= axes.get_xlim()[1]])
     plain(axes, "components", "right, %")
 
 
 def against_strangers(axes: Any, results: list[Record]) -> None:
     for result in results:
-        if opened := result["open_set"]:
-            style = {"color": COLOURS[result["method"]], "clip_on": False}
-            axes.plot(
-                *100 * np.array(opened["right_names_by_strangers_named"]).T, lw=1.2, label=result["method"], **style
-            )
-            axes.plot(100 * opened["strangers_named"], 100 * opened["right_names"], "o", mec="white", zorder=3, **style)
+        opened, style = result["open_set"], {"color": COLOURS[result["method"]], "clip_on": False}
+        axes.plot(*100 * np.array(opened["right_names_by_strangers_named"]).T, lw=1.2, label=result["method"], **style)
+        axes.plot(100 * opened["strangers_named"], 100 * opened["right_names"], "o", mec="white", zorder=3, **style)
     axes.set_xscale("symlog", linthresh=0.1, linscale=0.3)
-    axes.set(xticks=[0, 0.1, 0.5, 1, 5, 10, 50], xlim=(0, 50), ylim=(0, 102))
+    axes.set(xticks=[0, 0.1, 1, 10, 50], xlim=(0, 50), ylim=(0, 102))
     axes.xaxis.set_major_formatter("{x:g}")
     plain(axes, "strangers named, %", "right names, %")
 

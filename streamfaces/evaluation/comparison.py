@@ -1,4 +1,4 @@
-"""Running every trial of a comparison, and summing the answers up as plain data."""
+"""Comparing the methods under two classifiers, and summing the answers up as plain data."""
 
 import os
 import time
@@ -13,7 +13,7 @@ import numpy as np
 from streamfaces.errors import StreamfacesError
 from streamfaces.evaluation.faces import Described, LabelledFaces
 from streamfaces.evaluation.splits import Fold, Protocol
-from streamfaces.evaluation.trials import Answers, Margins, closed_trial, open_trial
+from streamfaces.evaluation.trials import Answers, closed_trial
 from streamfaces.system.pool import on_threads
 from streamfaces.system.process_settings import single_threaded
 from streamfaces.system.progress import Progress
@@ -23,12 +23,15 @@ type Record = dict[str, Any]  # as it goes into the JSON file
 MOST_THREADS = 8
 VALUES_IN_FLIGHT = 2**27  # of the feature tables that the threads copy from
 DEVIATIONS = 1.96  # for 95% intervals
-STRANGER_SHARES = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
 def trial_count(faces: LabelledFaces, protocol: Protocol) -> int:
     coarse = 0 if protocol.coarse is protocol.folds else len(protocol.coarse)
-    return len(faces.features) * (len(protocol.folds) + coarse + 2)
+    return len(faces.features) * (len(protocol.folds) + coarse)
+
+
+def thread_count() -> int:
+    return min(os.process_cpu_count() or 1, MOST_THREADS)
 
 
 def compare(
@@ -45,7 +48,7 @@ def compare(
         )
     start, results, skipped = time.perf_counter(), list[Record](), list[Record]()
     for features, kind in faces.features.items():
-        closed, swept, opened = _trials(faces, kind, protocol, methods, classifiers, progress)
+        closed, swept = _trials(faces, kind, protocol, methods, classifiers, progress)
         for method in methods:
             name = {"features": features, "method": method}
             answers = [outcomes[method] for outcomes in closed]
@@ -53,9 +56,8 @@ def compare(
                 skipped.append(name | {"needs": lacks[0]})
                 continue
             by_components = _by_components(protocol.coarse, [outcomes[method] for outcomes in swept])
-            open_set = _opened([outcomes[method] for outcomes in opened if method in outcomes])
             closed_set = _closed(faces, protocol.folds, answers, classifiers)
-            results.append(name | closed_set | {"accuracy_by_components": by_components, "open_set": open_set})
+            results.append(name | closed_set | {"accuracy_by_components": by_components})
     if not results:
         raise StreamfacesError(
             f"{faces.source}: {skipped[0]['method']} needs {skipped[0]['needs']} in every fold. "
@@ -70,7 +72,7 @@ def compare(
         "tested": sum(len(fold.test) for fold in protocol.folds),
         "duplicates": [[faces.origins[faces.groups[face]], faces.origins[face]] for face in faces.repeats],
         "passed_over": list(faces.passed_over),
-        "seconds": round(time.perf_counter() - start, 2),
+        "seconds": time.perf_counter() - start,
         "results": results,
         "skipped": skipped,
     }
@@ -83,8 +85,8 @@ def _trials(
     methods: Sequence[str],
     classifiers: Sequence[str],
     progress: Progress,
-) -> tuple[list[Any], list[Any], list[Any]]:
-    """The outcomes of the folds, of the folds that sweep the number of components, and of the two with strangers."""
+) -> tuple[list[Any], list[Any]]:
+    """The outcomes of the folds, and of the folds that sweep the number of components."""
     labels, sweep_with_folds = faces.labels, protocol.coarse is protocol.folds
     closed = [
         partial(closed_trial, kind, labels, fold, methods, classifiers, sweep_with_folds) for fold in protocol.folds
@@ -92,16 +94,15 @@ def _trials(
     sweeps = [
         partial(closed_trial, kind, labels, fold, methods, (), True) for fold in protocol.coarse if not sweep_with_folds
     ]
-    opened = [partial(open_trial, kind, labels, faces.groups, protocol.enrolment, methods, half) for half in (0, 1)]
-    tasks: list[Callable[[], Any]] = [*closed, *sweeps, *opened]
-    threads = max(min(os.process_cpu_count() or 1, MOST_THREADS, VALUES_IN_FLIGHT // kind.rows.size), 1)
+    tasks: list[Callable[[], Any]] = [*closed, *sweeps]
+    threads = max(min(thread_count(), VALUES_IN_FLIGHT // kind.rows.size), 1)
     outcomes = []
     with single_threaded(), closing(on_threads(tasks, threads)) as finished:
         for outcome in finished:
             outcomes.append(outcome)
             progress(1)
-    of_folds, of_sweeps = outcomes[: len(closed)], outcomes[len(closed) : -len(opened)]
-    return of_folds, of_sweeps or of_folds, outcomes[-len(opened) :]
+    of_folds, of_sweeps = outcomes[: len(closed)], outcomes[len(closed) :]
+    return of_folds, of_sweeps or of_folds
 
 
 def interval(right: int, count: int) -> tuple[float, float]:
@@ -120,9 +121,9 @@ def _closed(faces: LabelledFaces, folds: list[Fold], answers: list[Answers], cla
             (face, person) for face, person in zip(tested.tolist(), named, strict=True) if person != faces.labels[face]
         )
         scored[classifier] = {
-            "accuracy": round(1 - len(wrong) / len(tested), 4),
-            "interval": [round(end, 4) for end in interval(len(tested) - len(wrong), len(tested))],
-            "seconds_per_fold": round(float(np.mean([answer.naming_seconds[classifier] for answer in answers])), 4),
+            "accuracy": (len(tested) - len(wrong)) / len(tested),
+            "interval": list(interval(len(tested) - len(wrong), len(tested))),
+            "seconds_per_fold": float(np.mean([answer.naming_seconds[classifier] for answer in answers])),
             "confusions": [
                 {"face": faces.origins[face], "is": faces.names[faces.labels[face]], "named": faces.names[person]}
                 for face, person in wrong
@@ -130,7 +131,7 @@ def _closed(faces: LabelledFaces, folds: list[Fold], answers: list[Answers], cla
         }
     return {
         "dimensions": round(float(np.median([answer.width for answer in answers]))),
-        "fit_seconds_per_fold": round(float(np.mean([answer.fit_seconds for answer in answers])), 4),
+        "fit_seconds_per_fold": float(np.mean([answer.fit_seconds for answer in answers])),
         "classifiers": scored,
     }
 
@@ -145,21 +146,4 @@ def _by_components(folds: list[Fold], answers: list[Answers | str]) -> list[list
     for curve in curves:
         right.update({count: number for count, number in curve.items() if count < most} | {most: curve[max(curve)]})
     tested = sum(len(fold.test) for fold in folds)
-    return [[count, round(right[count] / tested, 4)] for count in sorted(right)]
-
-
-def _opened(halves: list[Margins]) -> Record | None:
-    if not halves:
-        return None
-    probes = np.concatenate([half.probes for half in halves])
-    strangers = np.sort(np.concatenate([half.strangers for half in halves]))[::-1]
-    curve = [
-        [share, round(float(np.mean(probes > strangers[int(share * len(strangers))])), 4)] for share in STRANGER_SHARES
-    ]
-    return {
-        "probes": len(probes),
-        "strangers": len(strangers),
-        "right_names": round(float(np.mean(probes >= 0)), 4),
-        "strangers_named": round(float(np.mean(strangers >= 0)), 4),
-        "right_names_by_strangers_named": curve,
-    }
+    return [[count, right[count] / tested] for count in sorted(right)]

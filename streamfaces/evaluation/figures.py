@@ -8,8 +8,8 @@ from streamfaces.system.extras import require
 DOTS_PER_INCH = 130
 
 
-def new_figure(width: float, height: float) -> Any:
-    return require("matplotlib.figure", "plot").Figure((width, height), DOTS_PER_INCH, layout="constrained")
+def new_figure(width: float, height: float, dots_per_inch: int = DOTS_PER_INCH) -> Any:
+    return require("matplotlib.figure", "plot").Figure((width, height), dots_per_inch, layout="constrained")
 
 
 def plain(axes: Any, across: str, up: str = "") -> None:

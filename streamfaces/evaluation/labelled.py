@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from streamfaces.sources.datasets.labels import SPLIT_FOLDERS
 from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.datasets.source import DatasetSource
 from streamfaces.sources.opening import split_dataset
-from streamfaces.sources.pictures import FolderSource
+from streamfaces.sources.pictures import FolderSource, read_picture
+from streamfaces.system.background import read_ahead
 from streamfaces.system.files import printable
 from streamfaces.system.log import log
 
@@ -36,7 +37,8 @@ class Labelled:
     source: str
     files: Sequence[Path]
     count: int
-    pictures: Iterable[Picture]
+    pictures: Iterable[Picture | str]  # a text names one that cannot be read, and says why
+    is_tree: bool = False  # whether it is a folder with one subfolder per person
     training: frozenset[str] = frozenset()  # the origins in a `train` folder, if the source comes divided
 
 
@@ -55,10 +57,17 @@ def open_labelled(spec: str, labels: str | None = None, follow_links: bool = Fal
     if not _has_two_people(names):
         raise SourceError(f"{folder.name} has no two people with two pictures each. Give each person a subfolder.")
     training = frozenset(printable(place) for place in places if place.parts[0].casefold() in TRAINING_FOLDERS)
-    pictures = (Picture(names[frame.index], printable(places[frame.index]), frame.image) for frame in folder)
-    return Labelled(
-        folder.name, folder.paths, len(places), pictures, training if len(training) < len(places) else frozenset()
-    )
+    is_tree = all(name in ("", printable(Path(place.parts[0]))) for name, place in zip(names, places, strict=True))
+    pictures = read_ahead((_read(path, place, name) for place, name in zip(places, names, strict=True)), depth=1)
+    divided = len(training) < len(places)
+    return Labelled(folder.name, folder.paths, len(places), pictures, is_tree, training if divided else frozenset())
+
+
+def _read(folder: Path, place: Path, name: str) -> Picture | str:
+    try:
+        return Picture(name, printable(place), read_picture(folder / place))
+    except SourceError as error:
+        return str(error).replace(printable(folder / place), printable(place), 1)
 
 
 def _of_dataset(path: Path, dataset: str | None, labels: str | None, follow_links: bool) -> Labelled:
@@ -70,8 +79,15 @@ def _of_dataset(path: Path, dataset: str | None, labels: str | None, follow_link
             hint = "" if labels else " Say which dataset holds each row's person with --labels."
             raise SourceError(f"{error}{hint}") from None
     source = DatasetSource(path, dataset, follow_links=follow_links)
-    pictures = (Picture(names[frame.index], f"row {frame.index}", frame.image) for frame in source)
-    return Labelled(source.name, [path], len(names), pictures)
+    return Labelled(source.name, [path], len(names), _rows(source, names))
+
+
+def _rows(source: DatasetSource, names: Sequence[str]) -> Iterator[Picture | str]:
+    unread = set(range(len(names)))
+    for frame in source:
+        unread.discard(frame.index)
+        yield Picture(names[frame.index], f"row {frame.index}", frame.image)
+    yield from (f"row {row}: it holds no usable picture" for row in sorted(unread))
 
 
 def _check_count(name: str, count: int) -> None:

@@ -18,7 +18,7 @@ class Protocol:
     title: str
     folds: list[Fold]
     coarse: list[Fold]  # few enough to be run for every number of components; `folds` itself if those are
-    enrolment: Fold  # for the trial with strangers, which wants many test faces
+    enrolment: Fold  # for the trials of real models, which want many test faces
 
 
 COARSE_FOLDS = 5

@@ -5,6 +5,20 @@ from pathlib import Path
 from streamfaces.evaluation.comparison import Record
 
 TEXT_COLUMNS = 2
+UNMEASURED = "-"
+# What each column means. A model's three are measured as a model decides, and the others on the method alone.
+MEANINGS = {
+    "named %": "Test faces of enrolled people that a model gave the right name. Poor faces never get one.",
+    "wrong %": "Those that it gave another person's name. The rest stayed unknown.",
+    "strangers %": "Faces of people who were not enrolled that got a name. Half of the people are enrolled in turn.",
+    "dims": "The number of coordinates that the method gives a face.",
+    "nn % (95%)": "Test faces that the nearest neighbour names rightly, with the 95% interval. It always gives a name.",
+    "svm % (95%)": "The same for a linear support vector machine. No model uses either classifier.",
+    "fit s": "Processor seconds to fit the basis and the method in one fold.",
+}
+MODEL_COLUMNS = {"named %": "right_names", "wrong %": "wrong_names", "strangers %": "strangers_named"}
+
+type Cells = dict[str, str]  # by heading
 
 
 def headline(comparison: Record) -> str:
@@ -20,21 +34,46 @@ def features_title(features: str) -> str:
     return Path(features).name
 
 
+def recommendation_title(comparison: Record) -> str:
+    chosen = comparison["recommendation"]
+    network = f"with the network {features_title(chosen['network'])}" if chosen["network"] else "without a network"
+    model = f"{chosen['method']} on {features_title(chosen['features'])} features, {network}"
+    return f"Keep the default: {model}" if chosen["is_default"] else f"Use {model}"
+
+
+def model_cells(entry: Record) -> Cells:
+    """For one of the `models` or `results`."""
+    figures = entry["open_set"] or {}
+    shares = {heading: figures.get(key) for heading, key in MODEL_COLUMNS.items()}
+    return {heading: UNMEASURED if share is None else f"{100 * share:.1f}" for heading, share in shares.items()}
+
+
+def classifier_cells(result: Record) -> Cells:
+    cells = {"dims": str(result["dimensions"])}
+    for name, scored in result["classifiers"].items():
+        low, high = scored["interval"]
+        cells[f"{name} % (95%)"] = f"{100 * scored['accuracy']:.1f} ({100 * low:.1f}-{100 * high:.1f})"
+    return cells | {"fit s": f"{result['fit_seconds_per_fold']:.2f}"}
+
+
 def table_of(comparison: Record) -> list[list[str]]:
     """The heading, and a row for each method on each kind of features."""
-    classifiers = list(comparison["results"][0]["classifiers"])
-    heading = ["features", "method", "dims", *(f"{name} % (95%)" for name in classifiers)]
-    rows = [[*heading, "named %", "strangers %", "fit s"]]
-    for result in comparison["results"]:
-        scores = [
-            f"{100 * scored['accuracy']:.1f} ({100 * scored['interval'][0]:.1f}-{100 * scored['interval'][1]:.1f})"
-            for scored in result["classifiers"].values()
-        ]
-        opened = result["open_set"]
-        shares = [f"{100 * opened[key]:.1f}" if opened else "-" for key in ("right_names", "strangers_named")]
-        name = [features_title(result["features"]), result["method"]]
-        rows.append([*name, str(result["dimensions"]), *scores, *shares, f"{result['fit_seconds_per_fold']:.2f}"])
-    return rows
+    rows = [
+        {"features": features_title(result["features"]), "method": result["method"]}
+        | model_cells(result)
+        | classifier_cells(result)
+        for result in comparison["results"]
+    ]
+    return [list(rows[0]), *(list(row.values()) for row in rows)]
+
+
+def unmeasured_lines(comparison: Record) -> list[str]:
+    """The reason for each gap in the models' columns."""
+    models = comparison["models"]
+    lines = [f"{UNMEASURED} in all three: {model['unready']}" for model in models if model["unready"]]
+    if any(model["open_set"] and model["open_set"]["strangers_named"] is None for model in models):
+        lines.append(f"{UNMEASURED} under strangers: such a model needs more faces or people than half of these.")
+    return list(dict.fromkeys(lines))
 
 
 def aligned(rows: list[list[str]]) -> str:

@@ -11,12 +11,9 @@ from streamfaces.evaluation.classifiers import CLASSIFIERS, nearest_neighbour
 from streamfaces.evaluation.faces import Described
 from streamfaces.evaluation.splits import Fold
 from streamfaces.model.basis import Basis
-from streamfaces.model.matching.matcher import Matcher, summary_of
 from streamfaces.model.matching.method_names import DEFAULT_METHOD
 from streamfaces.model.matching.methods import METHODS, Method, Training
 from streamfaces.model.matching.metric import unit
-from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
-from streamfaces.model.training import metric_for
 from streamfaces.subspace.batch import fit_pca
 
 COMPONENT_COUNTS = (2, 5, 10, 20, 40, 80, 160, 320)
@@ -31,14 +28,6 @@ class Answers:
     predictions: dict[str, np.ndarray] = field(default_factory=dict)  # by classifier
     naming_seconds: dict[str, float] = field(default_factory=dict)  # to project all faces, train and predict
     right_by_components: dict[int, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class Margins:
-    """By how much each face's best score passes the self-set threshold."""
-
-    probes: np.ndarray  # minus infinity where the best person is the wrong one
-    strangers: np.ndarray
 
 
 def closed_trial(
@@ -73,36 +62,6 @@ def closed_trial(
                 fewer_known, fewer_asked = describe(training.rows), describe(test)
             named = nearest_neighbour(unit(fewer_known), training.labels, unit(fewer_asked))
             answers.right_by_components[count] = int((named == labels[fold.test]).sum())
-    return outcomes
-
-
-def open_trial(
-    kind: Described, labels: np.ndarray, groups: np.ndarray, fold: Fold, methods: Sequence[str], half: int
-) -> dict[str, Margins]:
-    """Every second person is enrolled and matched as in a model. Nothing is fitted to the others, the strangers."""
-    train, probes = (faces[labels[faces] % 2 == half] for faces in (fold.train, fold.test))
-    strangers = np.flatnonzero((labels % 2 != half) & ~np.isin(groups, groups[train]))
-    if not len(probes) or not len(strangers):
-        return {}
-    training = _training(kind, labels, train, methods)
-    people, counts = np.unique(training.labels, return_counts=True)
-    rows = [training.rows[training.labels == person] for person in people]
-    asked, outcomes = kind.rows[np.concatenate([probes, strangers])], {}
-    for name in methods:
-        if _lack(METHODS[name], training):
-            continue
-        settings = replace(kind.settings, method=name)
-        metric = metric_for(
-            settings, training.basis, counts.tolist(), lambda person, count: rows[person][:count], use_starter=False
-        )
-        summaries = (summary_of(metric.describe(own)) for own in rows)
-        sample_counts = dict(zip(map(str, people), counts.tolist(), strict=True))
-        matcher = Matcher.of(metric, kind.rows.shape[1], sample_counts, summaries)
-        scores = matcher.scores(metric.describe(asked)).joint
-        best = scores.argmax(axis=1)
-        margins = scores.max(axis=1) - matcher.thresholds(DEFAULT_WRONG_NAMES)[best]
-        right = people[best[: len(probes)]] == labels[probes]
-        outcomes[name] = Margins(np.where(right, margins[: len(probes)], -np.inf), margins[len(probes) :])
     return outcomes
 
 

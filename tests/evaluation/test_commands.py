@@ -16,7 +16,7 @@ from streamfaces.model.matching.methods import METHODS
 from tests.support.cli import run
 
 ODD_NAME = '<img src=x onerror="alert(1)"> & $a^b$'
-QUICK = ["--features", "pixels", "--methods", "pca", "--classifiers", "nn"]
+QUICK = ["--features", "pixels", "--methods", "pca", "--classifiers", "nn", "--network", "none"]
 
 
 class Tags(HTMLParser):
@@ -44,17 +44,22 @@ def test_defaults_give_a_table_json_and_a_private_page_in_which_names_stay_text(
     shutil.copy(tree / "Ada/1.pgm", tree / "Ada/copy.pgm")
     shutil.copy(data / "orl/s1/1.pgm", tree / "loose.pgm")
     (tree / ODD_NAME / "7.pgm").rename(tree / "Ada/misfiled.pgm")
+    (tree / "Bo/torn.jpg").write_bytes((data / "awkward/bad_truncated.jpg").read_bytes())
     (tmp_path / "evaluation.json").write_text("earlier")
-    done = run("evaluate", tree, "--folds", 2, cwd=tmp_path)
+    done = run("evaluate", tree, "--folds", 2, "--network", "none", cwd=tmp_path)
     assert len(done.stdout.splitlines()) == 1 + 2 * len(METHODS)
     assert "cropped faces" in done.stderr
     assert (tmp_path / "evaluation.json").read_text() == "earlier"
     comparison = json.loads((tmp_path / "evaluation-2.json").read_text())
     assert comparison["duplicates"] == [["Ada/1.pgm", "Ada/copy.pgm"]]
-    assert comparison["passed_over"] == ["loose.pgm: it belongs to no person"]
+    torn, loose = comparison["passed_over"]
+    assert torn.startswith("Bo/torn.jpg: ") and loose == "loose.pgm: it belongs to no person"
     for result in comparison["results"]:
         assert result["accuracy_by_components"][-1][1] == result["classifiers"]["nn"]["accuracy"]
-        assert result["open_set"]["strangers"] == 41
+        if result["features"] == "gabor":
+            assert result["open_set"]["strangers"] == 41
+        else:
+            assert result["open_set"] is None and "The pixels basis needs" in done.stderr
         for scored in result["classifiers"].values():
             assert 0.5 < scored["interval"][0] < scored["accuracy"] < scored["interval"][1]
             assert "Ada/misfiled.pgm" in [confusion["face"] for confusion in scored["confusions"]]
@@ -63,6 +68,8 @@ def test_defaults_give_a_table_json_and_a_private_page_in_which_names_stay_text(
     sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
     assert len(sources) >= 4 + 3
     assert all(source.startswith("data:image/") for source in sources)
+    assert "Bo/torn.jpg" in page.text and comparison["recommendation"]["command"] in page.text
+    assert [tag for tag, attributes in page.tags if attributes.get("class") == "best"] == ["tr"]
     assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("evaluation-2.*")} == {0o600}
 
 

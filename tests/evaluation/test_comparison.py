@@ -8,13 +8,13 @@ from streamfaces.evaluation import splits
 from streamfaces.evaluation.comparison import compare
 from streamfaces.evaluation.faces import read_faces
 from streamfaces.evaluation.labelled import open_labelled
-from streamfaces.evaluation.trials import closed_trial, open_trial
+from streamfaces.evaluation.trials import closed_trial
 from streamfaces.model.matching.methods import METHODS
 
 
 @pytest.fixture(scope="module")
 def yale(data):
-    return read_faces(open_labelled(str(data / "yale")), ["pixels"])
+    return read_faces(open_labelled(str(data / "yale")), ["pixels"], network="none")
 
 
 @pytest.fixture(scope="module")
@@ -49,16 +49,6 @@ def test_an_answer_depends_on_no_other_test_face_and_on_no_test_label(yale, fold
         for classifier, named in whole[method].predictions.items():
             assert named[::2].tolist() == blind[method].predictions[classifier].tolist()
             assert np.mean(named == yale.labels[fold.test]) > 0.4
-
-
-def test_nothing_is_fitted_to_strangers(yale, fold):
-    kind = yale.features["pixels"]
-    rows = np.where(yale.labels[:, None] % 2, 255 - kind.rows, kind.rows)
-    before, after = (
-        open_trial(each, yale.labels, yale.groups, fold, ["lda"], 0)["lda"] for each in (kind, replace(kind, rows=rows))
-    )
-    assert before.probes == pytest.approx(after.probes)
-    assert before.strangers != pytest.approx(after.strangers)
 
 
 def test_a_method_that_cannot_be_fitted_is_left_out_with_the_reason(yale):

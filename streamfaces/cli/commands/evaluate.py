@@ -6,13 +6,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamfaces.cli.console import echo, eprint, progress
-from streamfaces.cli.options import FILE, cropped_option, follow_links_option, model_argument, overwrite_option
+from streamfaces.cli.options import (
+    FILE,
+    NetworkName,
+    cropped_option,
+    follow_links_option,
+    model_argument,
+    overwrite_option,
+)
 from streamfaces.errors import StreamfacesError
 from streamfaces.model.matching.method_names import METHOD_TITLES
 from streamfaces.system.extras import require
 from streamfaces.system.outputs import EVALUATION_HTML, EVALUATION_JSON, PLOT, PLOT_NOTE, STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
+    from streamfaces.evaluation.comparison import Record
     from streamfaces.evaluation.faces import LabelledFaces
 
 CLASSIFIER_NAMES = ("nn", "svm")
@@ -48,6 +56,7 @@ def _list_option(*names: str, choices: tuple[str, ...] = (), text: str) -> Any:
 @click.option("--seed", type=click.IntRange(0), default=0, help="Shuffles the folds.")
 @click.option("--json", "json_path", type=FILE, help="evaluation.json by default; - is standard output.")
 @click.option("--html", "html_path", type=FILE, help="The report; evaluation.html by default.")
+@click.option("--network", type=NetworkName(), metavar="NAME", help="The models' second opinion, as for `enroll`.")
 @click.option("--scaling", help="The input that PATH.onnx wants, as for `enroll`.")
 @click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had.")
 @overwrite_option
@@ -70,7 +79,7 @@ def evaluate(
     follow_links: bool,
     **reading: Any,
 ) -> None:
-    """Compare methods, features and classifiers on labelled faces.
+    """Recommend a model for labelled faces, and compare the methods.
 
     SOURCE is a folder with one subfolder per person, or FILE.h5[:/dataset]. Prints a table, and writes the
     figures as JSON and as an HTML report. The default names are numbered on, so that no earlier result is lost.
@@ -83,8 +92,8 @@ def evaluate(
     from streamfaces.evaluation.comparison import compare, trial_count
     from streamfaces.evaluation.faces import read_faces
     from streamfaces.evaluation.labelled import open_labelled
+    from streamfaces.evaluation.recommendation import choices_among, with_recommendation
     from streamfaces.evaluation.report import html_report
-    from streamfaces.evaluation.tables import aligned, headline, skipped_lines, table_of
 
     labelled, features = open_labelled(source, labels, follow_links), features or ["pixels", "gabor"]
     stems = (f"evaluation{f'-{number}' * (number > 1)}" for number in count(1))
@@ -111,14 +120,14 @@ def evaluate(
     else:
         protocol = splits.k_fold(faces.labels, faces.groups, folds or 5, seed)
     methods, classifiers = methods or _usual_methods(len(protocol.folds)), _possible(classifiers, faces)
-    with progress(trial_count(faces, protocol), "trials") as bar:
+    choices = choices_among(faces, methods)
+    with progress(trial_count(faces, protocol) + len(choices), "trials") as bar:
         comparison = compare(faces, protocol, methods, classifiers, bar.update)
-    for line in (headline(comparison), *skipped_lines(comparison)):
-        eprint(line)
+        comparison = with_recommendation(comparison, faces, protocol.enrolment, choices, bar.update)
+    _tell(comparison, with_table=json_path != STANDARD_OUTPUT)
     if json_path == STANDARD_OUTPUT:
         echo(json.dumps(comparison))
     else:
-        echo(aligned(table_of(comparison)))
         _write(json_path, json.dumps(comparison, indent=1).encode())
     _write(html_path, html_report(comparison, faces).encode(errors="replace"))
     eprint(f"Wrote {'' if json_path == STANDARD_OUTPUT else f'{json_path} and '}{html_path}, which shows faces.")
@@ -146,6 +155,22 @@ def plot(model: Path, out: Path, overwrite: bool) -> None:
         raise StreamfacesError(f"{model} has no basis to draw yet. Teach it one with `streamfaces fit`.")
     _write(out, encoded(plot_model(loaded), kind, PLOT_NOTE))
     eprint(f"Wrote {out}.")
+
+
+def _tell(comparison: Record, with_table: bool) -> None:
+    """Standard output gets the table alone."""
+    from streamfaces.evaluation import tables
+
+    chosen = comparison["recommendation"]
+    eprint(f"\n{tables.recommendation_title(comparison)}.\n{chosen['reason']}\n  {chosen['command']}")
+    if chosen["rebuild_command"]:
+        eprint(f"Or, for a model that you have:\n  {chosen['rebuild_command']}")
+    eprint("\n".join(["", tables.headline(comparison), *tables.skipped_lines(comparison)]))
+    if with_table:
+        table = tables.table_of(comparison)
+        echo(tables.aligned(table))
+        meanings = [f"{heading}: {tables.MEANINGS[heading]}" for heading in table[0][tables.TEXT_COLUMNS :]]
+        eprint("\n".join(["", *meanings, *tables.unmeasured_lines(comparison)]))
 
 
 def _usual_methods(folds: int) -> list[str]:
