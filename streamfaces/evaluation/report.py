@@ -64,7 +64,8 @@ def html_report(comparison: Record, faces: LabelledFaces) -> str:
 {f"<p>Or, for a model that you have:</p><pre>{escape(rebuild)}</pre>" if rebuild else ""}</section>
 <h2>As a model decides</h2>
 <p>A new model of each kind was given {chosen["enrolled"]:,} faces of {chosen["people"]:,} people, and shown their
-others at the threshold that it set itself. The recommended one is marked. {NETWORK_NOTE if chosen["network"] else ""}</p>
+others at the threshold that it set itself. The recommended one is marked.
+{NETWORK_NOTE if chosen["network"] else ""}</p>
 {_tables(models, model_cells, chosen)}
 {"".join(f"<p>{escape(line)}</p>" for line in unmeasured_lines(comparison))}
 <details><summary>The methods</summary>{_glossary(methods)}</details>
