@@ -1,12 +1,13 @@
 """The whole `fit` command beside scikit-learn and dask-ml, and its memory, resuming and quality at full size.
 
-`report()` measures speed. `--only memory`, `cap`, `kills` or `quality` run the longer checks.
+`report()` measures speed. `--only formats`, `memory`, `cap`, `kills` or `quality` run the longer checks.
 """
 
 import argparse
 import os
 import random
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+import cv2
 import h5py
 import numpy as np
 import psutil
@@ -127,6 +129,29 @@ def speed(folder: Path, rows: int) -> str:
     )
 
 
+def formats(folder: Path, rows: int) -> str:
+    """The same faces in each kind of file: `rows` of them in arrays, and a fifth and a fiftieth as many JPEGs."""
+    with h5py.File(write_faces(folder / "faces.h5", rows)) as file:
+        faces = file["images"][:]
+    np.save(folder / "faces.npy", faces)
+    np.savez(folder / "faces.npz", faces=faces)
+    sources = [(f"faces.{ending}", rows) for ending in ("h5", "npy", "npz")]
+    for count in (rows // 50, rows // 5):
+        for number, face in enumerate(faces[:count]):
+            path = folder / f"jpegs-{count}" / str(number // 100) / f"{number}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            cv2.imwrite(str(path), face)
+        archives = [
+            shutil.make_archive(tree := folder / f"jpegs-{count}", kind, tree) for kind in ("zip", "tar", "gztar")
+        ]
+        sources += [(Path(source).name, count) for source in (tree, *archives)]
+    lines = []
+    for name, count in sources:
+        seconds, peak = fit_anew(folder / name, *PIXELS, "--ica", 0)
+        lines.append((name, f"{count:,}", f"{seconds:.1f} s", f"{peak:.0f} MB"))
+    return table(["Source", "Faces", "Time", "Peak memory"], lines)
+
+
 def memory(folder: Path, rows: int) -> str:
     files = [write_faces(folder / f"{count}.h5", count) for count in (rows // 10, rows)]
     lines = []
@@ -215,13 +240,14 @@ def report() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["speed", "memory", "cap", "kills", "quality"], default="speed")
+    parser.add_argument("--only", choices=["speed", "formats", "memory", "cap", "kills", "quality"], default="speed")
     parser.add_argument("--rows", type=int, default=500_000)
     parser.add_argument("--gigabytes", type=float, default=10)
     parser.add_argument("--kills", type=int, default=20)
     options = parser.parse_args()
     check, *sizes = {
         "speed": (speed, options.rows),
+        "formats": (formats, options.rows),
         "memory": (memory, options.rows),
         "cap": (cap, options.gigabytes),
         "kills": (kills, options.rows, options.kills),

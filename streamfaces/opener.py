@@ -9,8 +9,8 @@ def open_source(spec: SourceSpec, *, follow_links: bool = False, reconnect: bool
     """Opens a source of frames. Close it, or use it in a `with` block.
 
     Args:
-        spec: A camera number or device, a stream URL, a video, a picture, a folder, a recording or
-            `FILE.h5[:/dataset]`. A source that is open already is returned as it is.
+        spec: A camera number or device, a stream URL, a video, a picture, a folder, an archive, a recording, or an
+            HDF5 or NumPy file as `FILE[:/dataset]`. A source that is open already is returned as it is.
         follow_links: Lets an HDF5 file refer to files outside its own folder.
         reconnect: Whether a camera or stream that fails is connected again. Otherwise the source ends.
 

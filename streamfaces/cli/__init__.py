@@ -22,7 +22,8 @@ def cli() -> None:
     """Recognise faces in cameras, videos and datasets, and learn while doing so.
 
     Start with `streamfaces demo`, or with `streamfaces watch MODEL.h5` at a webcam. A SOURCE is a camera
-    number, a stream URL, a video, a picture, a folder, a recording or FILE.h5[:/dataset].
+    number, a stream URL, a video, a picture, a folder, a zip or tar file, a recording, or an HDF5 or NumPy
+    file as FILE[:/dataset].
     """
 
 

@@ -17,6 +17,8 @@ from streamfaces.sources.pixels import square_size
 
 # Up to this size one thread decodes faster than faces are labelled, and more only compete with that.
 ONE_THREAD_PIXELS = 1280 * 720
+# The matrices of ITU-T H.273 that FFmpeg can undo. It refuses YCgCo and some for HDR.
+CONVERTIBLE_COLOURS, UNSPECIFIED_COLOURS = (0, 1, 2, 4, 5, 6, 7, 9), 2
 # For what is read through a file object: FFmpeg may open nothing itself, so a playlist cannot send it elsewhere.
 SELF_CONTAINED = {"protocol_whitelist": "none"}
 
@@ -73,7 +75,14 @@ class VideoDecoder:
         self._check_size(width, height)
         if self._orientation is None:
             self._orientation = _orientation_of(frame)
-        image = self._converter.reformat(frame, width, height, "bgr24", threads=1).to_ndarray()
+        if frame.colorspace not in CONVERTIBLE_COLOURS:
+            frame.colorspace = UNSPECIFIED_COLOURS  # the hues may be off, which matters little here
+        try:
+            image = self._converter.reformat(frame, width, height, "bgr24", threads=1).to_ndarray()
+        except av.FFmpegError:
+            raise SourceError(
+                f"{self._name}: its pixel format {frame.format.name} is not supported. Convert it to H.264."
+            ) from None
         return np.ascontiguousarray(_upright(image, self._orientation))
 
     def _check_size(self, width: int, height: int) -> None:

@@ -35,7 +35,7 @@ class FolderWithVideos(Source):
         from streamfaces.sources.video import VideoSource  # FFmpeg is slow to load
 
         if self._pictures:
-            yield FolderSource(self.folder, self._pictures)
+            yield FolderSource(self.folder, self._pictures, beside_videos=True)
         for path in self._videos:
             try:
                 video = VideoSource(path)

@@ -1,9 +1,11 @@
 """Network streams. Each kind loads its own library, since those take memory and time."""
 
 import os
+import socket
 from contextlib import closing
 from itertools import dropwhile, takewhile
 from typing import BinaryIO
+from urllib.parse import urlsplit
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.live import Connection, Deadline, LiveSource, unreachable
@@ -60,6 +62,10 @@ def _decoded(url: StreamUrl, deadline: Deadline, body: BinaryIO | None = None) -
 
     name, timeouts = url.name, (deadline.seconds_left, STALL_SECONDS)
     options = SELF_CONTAINED if body else {"rtsp_flags": "prefer_tcp"} if url.scheme == "rtsp" else {}
+    try:
+        socket.getaddrinfo(urlsplit(url.without_credentials).hostname, None)  # FFmpeg would not give this cause
+    except (OSError, ValueError) as error:
+        raise unreachable(name, error) from None
     try:
         with av.open(body or url.with_credentials, "r", container_options=options, timeout=timeouts) as container:
             decoder = VideoDecoder(container, name, min(DECODER_THREADS, os.process_cpu_count() or 1))

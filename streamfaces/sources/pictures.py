@@ -91,10 +91,10 @@ class FolderSource(Source):
 
     still = True
 
-    def __init__(self, folder: Path, paths: list[Path] | None = None) -> None:
-        """`paths` saves the search for them."""
+    def __init__(self, folder: Path, paths: list[Path] | None = None, beside_videos: bool = False) -> None:
+        """`paths` saves the search for them. Beside videos, it is no error if none of them can be read."""
         super().__init__(printable(folder))
-        self.folder, self.paths = folder, paths or media_in(folder)[0]
+        self.paths, self._beside_videos = media_in(folder)[0] if paths is None else paths, beside_videos
         if not self.paths:
             raise SourceError(
                 f"{self.name}: no pictures in this folder or below it. Check the path. "
@@ -115,7 +115,7 @@ class FolderSource(Source):
                 log.warning("Passed over %s", error)
             else:
                 yield Frame(image, index, 0.0, printable(path), gap=True)
-        if self.damaged == len(self.paths):
+        if self.damaged == len(self.paths) and not self._beside_videos:
             raise SourceError(f"{self.name}: none of its pictures can be read. Copy or export them again.")
 
 

@@ -21,6 +21,15 @@ UNREADABLE_AT_END = 1000  # a file that gives so many errors in a row has ended
 JPEG_START = b"\xff\xd8"
 
 
+class _VideoFile(FileIO):
+    def seek(self, offset: int, whence: int = 0) -> int:
+        """A damaged file can ask for an impossible place. FFmpeg copes with -1, but PyAV would print an exception."""
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
 class VideoSource(Source):
     """Every frame of a video, upright, with the file's own times."""
 
@@ -39,7 +48,7 @@ class VideoSource(Source):
             "kind, damaged or cut off. Copy it again, or convert it to JPEG or MP4."
         )
         # FFmpeg must not learn the name: it goes by the ending, and reads "%d" as a pattern and "x:" as a protocol.
-        with open_file(self.path) as named, FileIO(named.fileno(), closefd=False) as file:
+        with open_file(self.path) as named, _VideoFile(named.fileno(), closefd=False) as file:
             begins_as_jpeg = file.read(len(JPEG_START)) == JPEG_START
             file.seek(0)
             try:

@@ -74,6 +74,12 @@ def test_fit_learns_each_file_once_and_transform_names_it(folder, tmp_path):
         assert list(dict.fromkeys(file["files"].asstr()[:])) == list(map(str, files_of(folder)))
 
 
+def test_a_broken_thumbnail_does_not_hide_the_videos(tmp_path):
+    (tmp_path / "clip.jpg").touch()
+    write_video(tmp_path / "clip.avi", [portrait("collins")] * 2)
+    assert len(list(open_source(tmp_path))) == 2
+
+
 def test_a_folder_of_unreadable_videos_is_an_error(tmp_path):
     (tmp_path / "empty.mp4").touch()
     with pytest.raises(SourceError, match="none of its videos"):

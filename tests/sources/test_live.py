@@ -148,6 +148,16 @@ def test_digest_login(algorithms):
                 open_source(server.url.replace(f"admin:{SECRET}@", login))
 
 
+@pytest.mark.parametrize("scheme", ["http", "rtsp"])
+def test_an_unknown_host_is_named(monkeypatch, scheme):
+    def unknown(*_):
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    with pytest.raises(SourceError, match="host name is unknown"):
+        open_source(f"{scheme}://localhost:{free_port()}/video")
+
+
 def test_a_login_of_an_unknown_kind_is_named():
     with (
         MjpegServer([scene()], password=SECRET, digest=["SHA-3"]) as server,

@@ -71,7 +71,7 @@ def test_all_eight_orientations_come_upright(tmp_path, turns, mirrored):
     ("name", "stored", "declared"),
     [
         ("pal.mpg", "120:96", ["-aspect", "16:9", "-r", "25"]),
-        ("hdv.ts", "128:96", ["-aspect", "16:9", "-r", "25"]),
+        ("interlaced-hdv.ts", "128:96", ["-aspect", "16:9", "-r", "25", "-flags", "+ilme+ildct", "-top", "1"]),
         ("half-width.mp4", "86:96", ["-aspect", "16:9"]),
         ("half-height.mkv", "170:48", ["-aspect", "16:9"]),
     ],
@@ -118,8 +118,9 @@ def test_sound_with_a_cover_is_no_video(tmp_path):
         open_source(song)
 
 
-def test_a_phones_hdr_video_is_read(video):
-    colours = ["-colorspace", "bt2020nc", "-color_primaries", "bt2020", "-color_trc", "arib-std-b67"]
+@pytest.mark.parametrize("matrix", ["bt2020nc", "bt2020c"])
+def test_an_hdr_video_is_read(video, matrix):
+    colours = ["-colorspace", matrix, "-color_primaries", "bt2020", "-color_trc", "arib-std-b67"]
     hdr = ffmpeg("-i", video, "-frames", "1", "-pix_fmt", "yuv420p10le", *colours, video.with_suffix(".mov"))
     (frame,) = open_source(hdr)
     assert difference(frame.image, PICTURES[0]) < 8

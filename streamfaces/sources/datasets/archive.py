@@ -26,7 +26,7 @@ from streamfaces.sources.decoding import SIGNATURE_BYTES, picture_format
 from streamfaces.sources.pictures import PICTURE_ENDINGS, VIDEO_ENDINGS, is_litter
 from streamfaces.system.log import log
 
-# Members are listed in arrays, at some 60 bytes each. A checksum of -1 stands for none.
+# Members are listed in arrays, at some 70 bytes each. A checksum of -1 stands for none.
 PLACE = np.dtype([("offset", np.int64), ("size", np.int64), ("compression", np.int8), ("crc", np.int64)])
 LABEL_ENDINGS = {".cls", ".json", ".txt"}  # no pictures, so not worth a look
 LABEL_FILE_BYTES = 2**20
@@ -72,6 +72,7 @@ class PictureArchive(PlainFile):
             raise
         self._others = others[np.argsort(others.names)]
         self._first, self._rows = 0, len(self._pictures)  # a part lists the pictures from its first row on
+        self._shared_folders = _shared_folders(self._pictures.names)
 
     def _open(self) -> None:
         super()._open()
@@ -136,30 +137,28 @@ class PictureArchive(PlainFile):
     def usual_labels(self, dataset: str, rows: int) -> str | None:
         if self._beside(self._pictures.names[0], "cls") is not None:
             return "cls"
-        return FOLDERS if (np.strings.count(self._pictures.names, "/") > self._shared_folders()).any() else None
-
-    def _shared_folders(self) -> int:
-        """How many leading folders all pictures have in common, which the first and last name show."""
-        first, last = (name.split("/")[:-1] for name in (self._pictures.names.min(), self._pictures.names.max()))
-        return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))))
+        return FOLDERS if (np.strings.count(self._pictures.names, "/") > self._shared_folders).any() else None
 
     def labels(self, name: str, start: int, stop: int, rows: int) -> np.ndarray:
         """`name` is FOLDERS, the ending of the file beside each picture that holds its label, or `json:FIELD`."""
         pictures = self._pictures.names[start:stop].tolist()
         if name == FOLDERS:
-            shared = self._shared_folders()
-            return np.array([person_folder(picture.split("/")[shared:-1]) for picture in pictures], object)
+            return np.array(
+                [person_folder(picture.split("/")[self._shared_folders : -1]) for picture in pictures], object
+            )
         ending, _, field = name.removeprefix(".").partition(":")
-        if not np.strings.endswith(self._others.names, f".{ending}").any():
+        if start == 0 and not np.strings.endswith(self._others.names, f".{ending}").any():
             raise SourceError(
                 f"{self.name}: has no .{ending} files. Its labels are named by `{FOLDERS}`, by the ending of the "
                 "file beside each picture, such as `cls`, or by `json:FIELD`."
             )
-        return np.array([self._label_of(picture, ending, field) for picture in pictures], object)
+        numbers = [self._beside(picture, ending) for picture in pictures]
+        # In the order in which they are stored, since going back in a compressed file is slow.
+        stored = sorted((one for one in numbers if one is not None), key=lambda one: self._others.span(one).offset)
+        labels = {number: self._label_in(number, field) for number in stored}
+        return np.array(["" if number is None else labels[number] for number in numbers], object)
 
-    def _label_of(self, picture: str, ending: str, field: str) -> str:
-        if (number := self._beside(picture, ending)) is None:
-            return ""
+    def _label_in(self, number: int, field: str) -> str:
         name = f"{self.name}/{self._others.names[number]}"
         try:
             text = self._content(self._others.span(number), LABEL_FILE_BYTES, name).decode("utf-8-sig")
@@ -203,6 +202,12 @@ class _ArchiveStorage(RowStorage):
 
     def file_name(self, row: int) -> str:
         return self.data.archive.member_name(row)
+
+
+def _shared_folders(names: np.ndarray) -> int:
+    """How many leading folders all these names have in common, which the first and last in order show."""
+    first, last = (name.split("/")[:-1] for name in (names.min(), names.max()))
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))))
 
 
 def _is_litter(name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import h5py
 
-from streamfaces.errors import SourceError
+from streamfaces.errors import SourceError, UnreachableFileError
 from streamfaces.sources.datasets.base import DatasetFile
 from streamfaces.sources.datasets.hdf5_storage import Hdf5Storage
 from streamfaces.system.files import printable
@@ -22,6 +22,8 @@ def hdf5_errors(name: str) -> Iterator[None]:
     """Turn h5py's errors into a message about `name`."""
     try:
         yield
+    except FileNotFoundError:
+        raise UnreachableFileError(f"{name}: no such file. Check the path.") from None
     except HDF5_ERRORS as error:
         raise SourceError(
             f"{name}: cannot be read as HDF5 ({printable(str(error))}). Copy or write the file again."
