@@ -40,6 +40,7 @@ SAMPLE_SIDE = 256
 BATCH = 256  # rows turned into features at a time
 READ_ROWS = 512
 READ_BYTES = 4 * 2**20  # of pictures; larger reads leave holes that the allocator does not give back
+ENCODED_BLOCK = 2048  # pictures that must be decoded, so that a few thousand already share the cores
 SLOW_PARTITION = 512  # pictures in a partition that need detection or a network
 
 
@@ -131,6 +132,8 @@ class DatasetInput(Input):
     def partitions(self, start: int, budget: Budget) -> Iterator[Partition]:
         wanted = min(READ_ROWS, budget.block, READ_BYTES // math.prod(self.reader.picture_shape))
         rows = self.reader.block_rows(max(wanted, self.reader.chunk_rows))
+        if self.reader.encoded:
+            budget = replace(budget, block=min(budget.block, ENCODED_BLOCK))
         for first, stop in self._ranges(start, budget, self.reader.chunk_rows):
             reader = self.reader.part(first, stop)
             yield Partition(stop, partial(_dataset_faces, reader, self.path_id, self.row_maker, first, stop, rows))
