@@ -104,7 +104,7 @@ def _way_out(device: int | str) -> str:
         return f"Plug it in, allow desktop apps under Settings > Privacy & security > Camera, and {busy}."
     path = Path(f"/dev/video{device}" if isinstance(device, int) else device)
     if not path.exists():
-        return f"There is no {path}: plug the camera in, or name another source."
+        return f"There is no {path.as_posix()}: plug the camera in, or name another source."
     if not os.access(path, os.R_OK | os.W_OK):
         return f"You have no permission for {path}: join the group `video` and log in again."
     return f"It is busy or not a camera: {busy}, or try another number (a camera often takes two)."

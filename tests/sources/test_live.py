@@ -115,6 +115,7 @@ def test_close_from_another_thread_ends_a_blocked_loop(fault, monkeypatch):
         assert not consumer.is_alive()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there SIGTERM cannot be handled")
 def test_close_from_a_signal_handler_ends_the_program_cleanly():
     program = (
         "import signal, sys; from streamfaces import open_source\n"
@@ -261,7 +262,7 @@ def test_first_failure_names_its_cause_and_no_password(capfd):
             server.url.replace("video", ""): "web page",
             server.url: "no picture that can be decoded",
             f"http://{closed}": "refused",
-            f"rtsp://{closed}": "refused",
+            f"rtsp://{closed}": "does not answer" if sys.platform == "win32" else "refused",
             f"rstp://{closed}": "not a stream URL",
             f"rtsp:/{closed}": "no such file",
             closed: "no such file",

@@ -1,4 +1,4 @@
-import os
+import sys
 import threading
 import tracemalloc
 from copy import replace
@@ -68,7 +68,10 @@ def test_pieces_are_stored_end_to_end(tmp_path, sizes):
         assert read_arrays(file)["pieces"].tobytes() == b"".join(pieces)
 
 
-@pytest.mark.parametrize("name", ["100%d %03d", "Zoë 李", "pipe:1", os.fsdecode(b"caf\xe9")], ids=ascii)
+LINUX_ONLY = ["pipe:1", "caf\udce9"] if sys.platform == "linux" else []  # the second is not UTF-8
+
+
+@pytest.mark.parametrize("name", ["100%d %03d", "Zoë 李", *LINUX_ONLY], ids=ascii)
 def test_a_video_is_written_under_any_name(tmp_path, name):
     (tmp_path / name).mkdir()
     path = tmp_path / name / f"{name}.mp4"
