@@ -78,7 +78,9 @@ class VideoDecoder:
         if frame.colorspace not in CONVERTIBLE_COLOURS:
             frame.colorspace = UNSPECIFIED_COLOURS  # the hues may be off, which matters little here
         try:
-            image = self._converter.reformat(frame, width, height, "bgr24", threads=1).to_ndarray()
+            image = self._converter.reformat(
+                frame, width, height, "bgr24", interpolation="BICUBIC", threads=1
+            ).to_ndarray()
         except av.FFmpegError:
             raise SourceError(
                 f"{self._name}: its pixel format {frame.format.name} is not supported. Convert it to H.264."
