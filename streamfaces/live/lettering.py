@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 LINE_HEIGHT, BASELINE = 1.4, 1.05  # times the size
+WEIGHT = 400  # regular
 FONT_ENDINGS = {".ttf", ".ttc", ".otf"}
 STYLED = ("bold", "italic", "oblique", "light", "thin", "black", "mono", "serif", "condensed", "math")
 NO_LETTER = "\U0010ffff"  # which every font draws as it does those that it lacks
@@ -76,9 +77,9 @@ def _drawn(text: str, font: Font, size: int) -> np.ndarray:
     height, baseline = round(LINE_HEIGHT * size), round(BASELINE * size)
     if font is None:
         face = cv2.FontFace("sans")
-        left, _, width, _ = cv2.getTextSize((0, 0), text, (0, baseline), face, size)
+        left, _, width, _ = cv2.getTextSize((0, 0), text, (0, baseline), face, size, WEIGHT)
         letters = np.zeros((height, width + 1), np.uint8)
-        return cv2.putText(letters, text, (-left, baseline), (255,), face, size)[1]
+        return cv2.putText(letters, text, (-left, baseline), (255,), face, size, WEIGHT)[1]
     from PIL import Image, ImageDraw, ImageFont  # Pillow is slow to load
 
     loaded = ImageFont.truetype(font, size)

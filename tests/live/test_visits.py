@@ -163,6 +163,18 @@ def test_what_is_kept_is_bounded():
     assert sum(photos.of_track(track) is not None for track in range(50)) == following.GLIMPSES + 1
 
 
+def test_a_crowd_is_compared_over_several_frames(monkeypatch):
+    crowds = [[face(10 * crowd + place, of=of) for place in range(8)] for crowd, of in enumerate(["collins", "hopper"])]
+    searches, search = [], following.visit_showing
+    monkeypatch.setattr(following, "visit_showing", lambda *given: searches.append(bool(given[1])) or search(*given))
+    visits = Visits()
+    for result in results_of((1, *crowds[0]), (1.8, *crowds[1])):
+        searches.clear()
+        visits.update(result, model())
+        assert sum(searches) <= 1
+    assert len(visits.present) == 16
+
+
 @pytest.fixture(scope="module")
 def turning(data):
     """One woman, whose turning head breaks her track twenty times."""

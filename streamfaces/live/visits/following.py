@@ -18,6 +18,7 @@ from streamfaces.system.process_settings import single_threaded
 
 ABSENCE = 2.0  # seconds unseen that end a visit
 STRANGER_AFTER = 0.7  # seconds of a good face without a name
+LATEST_STRANGER = 2.0  # in a crowd, where each waits their turn
 RESEMBLANCE = 0.5  # the share of their threshold at which a face without a name keeps a person present
 SIZE_JUMP = 2  # a poor face that is suddenly so many times as large or small is another, in the same place
 TICK = 0.25  # seconds; also the time that a frame is given to get from the camera to `update`
@@ -58,6 +59,8 @@ class Visits:
         self._began = began.timestamp() if began else 0.0
         self._follows_clock = began is None
         self._count = 0
+        # Whether views have been compared in this frame. What can wait then does, so that a crowd stalls nothing.
+        self._busy = False
         self._gallery = Gallery()
         self._failure: Exception | None = None
         self._lock = threading.Lock()
@@ -76,6 +79,7 @@ class Visits:
             now = _Moment(result, model, self._clock_of(result))
             self._end_unseen_since(now.clock - ABSENCE)
             self._let_go_of_forgotten(model)
+            self._busy = False
             for face in result.faces:
                 visit = self._see_poor(face, now) if face.flaw else self._see_good(face, now)
                 if visit:
@@ -143,13 +147,15 @@ class Visits:
         else:
             visit = visit or self._opened(face, now)
             visit.views, visit.first_seen, visit.first_clock = (view,), view.time, now.clock
-            visit = self._joined_to_lost(visit, face, now)
+            if not self._busy:
+                visit = self._joined_to_lost(visit, face, now)
         visit.interrupted = False
         if person:
             return self._as_person(visit, person, face, now)
         if visit.predecessor and not visit.predecessor.ended:
             return visit  # it may yet turn out to be that person in a bad moment
-        if not visit.number and view.time - visit.first_seen >= STRANGER_AFTER:
+        waited = view.time - visit.first_seen
+        if not visit.number and waited >= (LATEST_STRANGER if self._busy else STRANGER_AFTER):
             visit = self._joined_to_lost(visit, face, now)  # with more views than at first
             if not visit.number:
                 self._begin_stranger(visit, now)
@@ -162,7 +168,8 @@ class Visits:
                 return True
             if not face.name and not _resembles(face, visit, now.model):
                 return False
-        return not visit.interrupted or self._showing([view], [visit], now) is not None
+        in_doubt = visit.interrupted and (visit.number or self._thorough)
+        return not in_doubt or self._showing([view], [visit], now) is not None
 
     def _joined_to_lost(self, visit: Visit, face: Face, now: _Moment) -> Visit:
         """The visit that this face had before its track broke, or else its own."""
@@ -202,6 +209,7 @@ class Visits:
         self._begin(visit)
 
     def _showing(self, views: Sequence[View], candidates: Sequence[Visit], now: _Moment) -> Visit | None:
+        self._busy |= bool(candidates)
         return visit_showing(views, candidates, now.model, now.model.network if self._thorough else None)
 
     def _lost(self, now: _Moment) -> list[Visit]:
@@ -210,7 +218,8 @@ class Visits:
 
     def _add_view(self, visit: Visit, view: View, model: Model) -> None:
         spacing = EARLY_SPACING if self._thorough and view.time - visit.first_seen < EARLY else SPACING
-        if abs(view.time - visit.views[-1].time) >= spacing:
+        must_wait = self._busy and len(visit.views) >= VIEWS + SPARE_VIEWS
+        if abs(view.time - visit.views[-1].time) >= spacing and not must_wait:
             visit.views = self._kept((*visit.views, view), model)
 
     def _kept(self, views: tuple[View, ...], model: Model) -> tuple[View, ...]:
@@ -218,6 +227,7 @@ class Visits:
             return views[-PLAIN_VIEWS:]
         if len(views) <= VIEWS + SPARE_VIEWS:
             return views
+        self._busy = True
         return (*best_varied(views[:-1], VIEWS - 1, model), views[-1])  # the next face is most like the latest
 
     def _opened(self, face: Face, now: _Moment) -> Visit:
