@@ -1,6 +1,5 @@
 """The page of `replay`, in Chromium."""
 
-import shutil
 from contextlib import ExitStack
 from itertools import islice
 
@@ -103,13 +102,15 @@ def test_a_frame_has_one_state_and_the_controls_do_what_they_say(replaying, reco
     expect(tab.locator("#ending")).to_have_text("The recording ends here.")
 
 
-def test_the_explanation_is_text_and_a_damaged_frame_is_named(replaying, recording, tmp_path):
+def test_the_explanation_is_text_and_a_differing_rerun_and_a_damaged_frame_are_named(replaying, recording, tmp_path):
     with Recording(recording) as file:
         piece = file.picture(20)[9000:9064]
     content = bytearray(recording.read_bytes())
     content[content.index(piece)] ^= 1
     (damaged := tmp_path / "damaged.h5").write_bytes(content)
+    edit_json(damaged, "about", lambda about: about["options"].update(wrong_names=0.0001))
     tab = replaying(PHONE, damaged, "--speed", "10")
+    expect(tab.locator("#caution")).to_contain_text("differs from the recorded run")
     expect(tab.locator("#ending")).to_contain_text("at frame 20")
     assert_fits(tab)
     tab.locator("#faces .named").click()
@@ -125,14 +126,6 @@ def test_another_model_is_pointed_out(replaying, recording, tmp_path):
     expect(tab.locator("#ending")).to_contain_text("The recording goes on")
     expect(tab.locator("#caution")).to_contain_text("other.h5, not from the recorded run")
     expect(tab.locator("#changed")).to_contain_text(f"was recorded as \u2068{NAME}")
-    assert_fits(tab)
-
-
-def test_a_rerun_that_differs_is_pointed_out(replaying, recording, tmp_path):
-    shutil.copy(recording, altered := tmp_path / "altered.h5")
-    edit_json(altered, "about", lambda about: about["options"].update(wrong_names=0.0001))
-    tab = replaying(DESKTOP, altered)
-    expect(tab.locator("#caution")).to_contain_text("differs from the recorded run")
     assert_fits(tab)
 
 

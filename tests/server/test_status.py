@@ -15,13 +15,14 @@ from tests.support.cli import json_lines
 from tests.support.faces import demo_recognizer
 from tests.support.media import write_video
 
+QUICK = ("--network", "none", "--no-learn")
 # Gives the test a hold on the page's connections.
 KEEP_SOCKETS = "window.WebSocket = class extends WebSocket { constructor(to) { super(to); window.latest = this; } }"
 
 
-def test_a_finished_file_stays_open_for_naming_until_its_page_is_closed(browser, pictures, tmp_path):
-    model, events, video = tmp_path / "m.h5", tmp_path / "events.jsonl", write_video(tmp_path / "a.avi", pictures[:75])
-    with started("watch", model, video, "--events", events) as (process, link):
+def test_a_finished_file_stays_open_for_naming(browser, pictures, tmp_path):
+    model, events, video = tmp_path / "m.h5", tmp_path / "events.jsonl", write_video(tmp_path / "a.avi", pictures[:60])
+    with started("watch", model, video, "--events", events, *QUICK) as (process, link):
         with tab_at(browser, link, **PHONE) as tab:
             tab.locator("#present button").first.click()
             tab.keyboard.type("Eil")
@@ -36,13 +37,18 @@ def test_a_finished_file_stays_open_for_naming_until_its_page_is_closed(browser,
             type_name(tab, "Grace")
             expect(tab.locator("#people li")).to_have_count(2)
             assert_fits(tab)
+            process.send_signal(signal.SIGINT)
+            expect(tab.locator("#status")).to_have_text("Stopped")
         assert process.wait(30) == 0
     assert sorted(Recognizer.load(model).people) == ["Eileen", "Grace"]
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs a way to suspend a process")
 def test_a_dropped_connection_a_suspended_program_and_a_killed_one(browser, camera, tmp_path):
-    with started("watch", tmp_path / "m.h5", camera.url) as (process, link), tab_at(browser, link, **DESKTOP) as tab:
+    with (
+        started("watch", tmp_path / "m.h5", camera.url, *QUICK) as (process, link),
+        tab_at(browser, link, **DESKTOP) as tab,
+    ):
         status = tab.locator("#status")
         tab.add_init_script(KEEP_SOCKETS)
         tab.reload()

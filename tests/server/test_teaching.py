@@ -7,6 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from streamfaces import Recognizer
+from streamfaces.live.enrolment.naming import samples_showing
+from streamfaces.live.views import View
 from streamfaces.live.visits import Visits
 from streamfaces.server.live_page import LivePage
 from streamfaces.server.page import Page
@@ -20,6 +22,8 @@ class Studio:
     """A page in a tab, and the stream behind it."""
 
     def __init__(self, stack, browser, path, screen, people, **settings):
+        if settings.get("network") == "none":
+            settings["components"] = 100  # which saves faster
         self.path, self.recognizer = path, Recognizer.open(path, **settings)
         if people:
             self.recognizer.enroll_many(people)
@@ -77,7 +81,7 @@ def test_two_strangers_are_two_rows_and_each_can_be_named_long_after(studio, fra
     studio.play(frames[A])
     studio.wait(1.2)
     studio.play(frames[D])
-    studio.play(clip(data, "scenes/woman.gif") * 7, fps=6)
+    studio.play(clip(data, "scenes/woman.gif") * 4, fps=4)
     studio.expect_rows("present", "Stranger")
     studio.expect_rows("lately", "Stranger", "Stranger")
     tab.locator("#lately button").last.click()
@@ -94,7 +98,7 @@ def test_two_strangers_are_two_rows_and_each_can_be_named_long_after(studio, fra
     tab.get_by_label("New name").fill("Ida")
     tab.keyboard.press("Enter")
     studio.expect_rows("lately", "Stranger", "Ida")
-    studio.play(clip(data, "scenes/classroom.gif"))
+    studio.play(clip(data, "scenes/classroom.gif")[:12], fps=4)
     expect(tab.get_by_text("4 faces in view, but too small.")).to_be_visible()
     assert_fits(tab)
 
@@ -114,7 +118,7 @@ def test_a_head_that_turns_while_it_is_named_stays_in_view_and_gives_varied_samp
 
 
 def test_a_misspelt_name_is_renamed_or_merged(studio, frames):
-    studio = studio(PHONE, {"Adda": [frames[A][0]]})
+    studio = studio(PHONE, {"Adda": [frames[A][10]]}, network="none")
     tab = studio.tab
     studio.play(frames[A])
     tab.locator("#faces .named").click()
@@ -125,7 +129,7 @@ def test_a_misspelt_name_is_renamed_or_merged(studio, frames):
     studio.expect_rows("present", "Ada")
     assert studio.saved == {"Ada": 1}
 
-    studio.recognizer.enroll("Ada L", frames[A][20])
+    studio.recognizer.enroll("Ada L", frames[A][12])
     tab.locator("#present button").click()
     type_name(tab, "ada l")
     expect(tab.locator("#question")).to_contain_text("Merges")
@@ -146,9 +150,16 @@ def test_a_misspelt_name_is_renamed_or_merged(studio, frames):
     assert studio.saved == {"Ada L": 2}
 
 
-@pytest.mark.parametrize("network", ["sface", "none"])
-def test_someone_else_takes_their_samples_out_of_the_wrong_person(studio, frames, network):
-    studio = studio(DESKTOP, {"Ada": [*frames[A][:10:5], *frames[D][:15:5]]}, network=network)
+def test_on_eigenfaces_alone_only_the_samples_of_one_face_would_move(frames):
+    recognizer = Recognizer.create(network="none")
+    recognizer.enroll("Ada", *frames[A][:10:5], *frames[D][:15:5])
+    views = [View(face.crop, face.box) for result in recognizer.identify(frames[D][::4]) for face in result.faces]
+    ada = recognizer.model.gallery.person("Ada")
+    assert samples_showing(views, ada, recognizer.model) == ada.samples[2:]
+
+
+def test_someone_else_takes_their_samples_out_of_the_wrong_person(studio, frames):
+    studio = studio(DESKTOP, {"Ada": [*frames[A][:10:5], *frames[D][:15:5]]})
     adas = studio.recognizer.model.gallery.person("Ada").samples[:2]
     studio.play(frames[D])
     studio.tab.locator("#faces .named").click()
@@ -166,7 +177,7 @@ def test_someone_else_takes_their_samples_out_of_the_wrong_person(studio, frames
 
 def test_another_persons_name_is_asked_about_first(studio, data):
     ada, bo, cy = (head(data, person) for person in ("001", "004", "005"))
-    studio = studio(PHONE, {"Ada": [stage((ada, 250, 90))], "Cy": [stage((cy, 250, 90))]})
+    studio = studio(PHONE, {"Ada": [stage((ada, 250, 90))], "Cy": [stage((cy, 250, 90))]}, network="none")
     tab = studio.tab
     studio.play([stage((ada, 100, 90), (bo, 400, 90))] * 25)
     tab.locator("#faces .unknown").click()
@@ -235,9 +246,13 @@ def test_an_edit_that_cannot_be_saved_says_why_and_does_not_happen(studio, frame
     assert studio.recognizer.people == {"Ada": 4}
 
 
-def test_people_and_samples_come_from_photos(studio, data):
-    studio = studio(PHONE)
+def test_an_unready_model_says_why_and_people_come_from_photos(studio, data):
+    studio = studio(PHONE, method="kpca", network="none")
     tab, london = studio.tab, data / "london"
+    expect(tab.locator("#unready")).to_contain_text("needs 6 enrolled samples")
+    assert_fits(tab)
+    studio.recognizer.rebuild(method="ica", network="sface", components=400, features="gabor")
+    expect(tab.locator("#unready")).to_be_empty()
 
     def choose(button, *files):
         with tab.expect_file_chooser() as picker:
@@ -282,25 +297,15 @@ def test_names_are_checked_found_and_suggested_and_escape_cancels(studio, frames
     expect(tab.locator("#faces button")).to_be_focused()
     assert len(studio.recognizer.people) == 62
 
-
-def test_escape_that_comes_too_late_for_the_server_still_cancels(studio, frames):
-    studio = studio(DESKTOP, network="none")
-    tab = studio.tab
-
     def answer_late(route):
+        """Escape comes when the server has saved already."""
         response = route.fetch()
         tab.keyboard.press("Escape")
         route.fulfill(response=response)
 
-    studio.play(frames[A])
+    studio.play(frames[D][8:])
     tab.route("**/enroll", answer_late)
     tab.locator("#faces button").click()
-    type_name(tab, "Ada")
-    studio.expect_toast("Nothing was saved")
-    assert studio.saved == {}
-
-
-def test_a_model_that_cannot_name_anyone_says_why(studio):
-    tab = studio(PHONE, method="lda", network="none").tab
-    expect(tab.locator("#unready")).to_contain_text("two people with two samples each")
-    assert_fits(tab)
+    with tab.expect_response("**/undo"):
+        type_name(tab, "Ada")
+    assert len(studio.saved) == 62

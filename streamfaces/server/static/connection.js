@@ -3,7 +3,7 @@
 const SILENT_AFTER = 2000; // ms; the program answers several times a second, also while no frame comes
 const GIVE_UP_AFTER = 10000; // on one connection, which may have broken without a word
 const RETRY_AFTER = 500;
-const GONE_AFTER = 4000; // of failing to connect
+const GONE_AFTER = 2000; // of failing to connect
 
 // `onTrouble` hears "silent", "reconnecting" or "gone". The next state means that it is over.
 export function connect({ onPicture, onState, onTrouble, onStop }) {
