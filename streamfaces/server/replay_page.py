@@ -71,10 +71,10 @@ class ReplayPage(PageState):
 
     def explain(self, position: int, track: int) -> dict[str, Any]:
         """How a face of the frame that is shown was decided."""
-        snapshot = self.snapshot
-        for face in snapshot.result.faces if snapshot and snapshot.position == position else ():
-            if snapshot and face.track == track:
-                return msgspec.to_builtins(decision_about(snapshot.model, snapshot.result, face), enc_hook=inline)
+        if (shown := self.snapshot) and shown.position == position:
+            for face in shown.result.faces:
+                if face.track == track:
+                    return msgspec.to_builtins(decision_about(shown.model, shown.result, face), enc_hook=inline)
         raise StreamfacesError("That face is not in the frame that is shown. Click it again.")
 
     def portrait(self, visit: int) -> np.ndarray | None:

@@ -21,6 +21,7 @@ from streamfaces.server import page
 from streamfaces.server.live_page import LivePage
 from tests.support.browser import viewing
 from tests.support.cli import COMMAND, info, json_lines, run, start
+from tests.support.faces import demo_recognizer
 from tests.support.media import write_video
 from tests.support.page import act, ask, name_face, names_in, person_called, state_when
 from tests.support.servers import MjpegServer, wait_until
@@ -72,6 +73,16 @@ def test_a_page_that_nobody_has_open_stops_pacing_the_file(monkeypatch):
         assert opened.watched
         opened.browser_left()
         assert not opened.watched
+
+
+def test_a_finished_file_waits_only_for_a_page_that_is_open_or_reloading(monkeypatch):
+    with page.Page(LivePage(demo_recognizer(), Visits(), live=False)) as opened:
+        assert not opened.open
+        opened.browser_came()
+        opened.browser_left()
+        assert opened.open
+        monkeypatch.setattr(page, "RELOAD", 0)
+        assert not opened.open
 
 
 def test_a_file_is_paced_by_its_own_times(monkeypatch):
