@@ -40,7 +40,6 @@ SAMPLE_SIDE = 256
 BATCH = 256  # rows turned into features at a time
 READ_ROWS = 512
 READ_BYTES = 4 * 2**20  # of pictures; larger reads leave holes that the allocator does not give back
-ENCODED_BLOCK = 2048  # pictures that must be decoded, so that a few thousand already share the cores
 SLOW_PARTITION = 512  # pictures in a partition that need detection or a network
 
 
@@ -107,6 +106,11 @@ class Input(ABC):
             yield max(first, start), min(first + size, self.length)
 
 
+def _for_picture_files(budget: Budget) -> Budget:
+    """Decoding is slow, so the partitions are smaller, and a few thousand pictures already share the cores."""
+    return replace(budget, block=min(budget.block, SLOW_PARTITION))
+
+
 def _reduced(picture: np.ndarray) -> np.ndarray:
     scale = SAMPLE_SIDE / max(picture.shape)
     size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
@@ -132,9 +136,8 @@ class DatasetInput(Input):
     def partitions(self, start: int, budget: Budget) -> Iterator[Partition]:
         wanted = min(READ_ROWS, budget.block, READ_BYTES // math.prod(self.reader.picture_shape))
         rows = self.reader.block_rows(max(wanted, self.reader.chunk_rows))
-        if self.reader.encoded:
-            budget = replace(budget, block=min(budget.block, ENCODED_BLOCK))
-        for first, stop in self._ranges(start, budget, self.reader.chunk_rows):
+        cut_by = _for_picture_files(budget) if self.reader.encoded else budget
+        for first, stop in self._ranges(start, cut_by, self.reader.chunk_rows):
             reader = self.reader.part(first, stop)
             yield Partition(stop, partial(_dataset_faces, reader, self.path_id, self.row_maker, first, stop, rows))
 
@@ -178,7 +181,7 @@ class PicturesInput(FileInput):
                 yield read_picture(path)
 
     def partitions(self, start: int, budget: Budget) -> Iterator[Partition]:
-        for first, stop in self._ranges(start, replace(budget, block=min(budget.block, SLOW_PARTITION))):
+        for first, stop in self._ranges(start, _for_picture_files(budget)):
             paths = [path.absolute() for path in self.paths[first:stop]]
             forbidden = {path for path in paths if not os.access(path, os.R_OK) and path.exists()}
             yield Partition(stop, partial(_picture_faces, paths, forbidden, self.row_maker, first))

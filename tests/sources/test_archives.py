@@ -150,6 +150,8 @@ def test_what_is_not_read_says_what_to_do(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(SourceError, match=r"(?i)unpack"):
             open_source(path)
+    with pytest.raises(SourceError, match="read whole"):
+        open_source(f"{write_archive(tmp_path / 'faces.tar', numbered(PICTURES))}:/train")
 
 
 @pytest.fixture(scope="module")

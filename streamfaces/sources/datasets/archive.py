@@ -122,8 +122,10 @@ class PictureArchive(PlainFile):
     def names(self) -> list[str]:
         return [ONLY_DATASET]
 
-    def array(self, name: str) -> _PictureFiles | None:
-        return _PictureFiles(self, self._rows) if name == ONLY_DATASET else None
+    def array(self, name: str) -> _PictureFiles:
+        if name != ONLY_DATASET:
+            raise SourceError(f"{self.name}: an archive is read whole. Leave out :{name}, or unpack that part of it.")
+        return _PictureFiles(self, self._rows)
 
     def storage(self, array: Any, name: str, cache_limit: int) -> RowStorage:
         return _ArchiveStorage(array, name, cache_limit)
