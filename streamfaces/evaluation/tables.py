@@ -36,8 +36,8 @@ def features_title(features: str) -> str:
 
 def recommendation_title(comparison: Record) -> str:
     chosen = comparison["recommendation"]
-    network = f"with the network {features_title(chosen['network'])}" if chosen["network"] else "without a network"
-    model = f"{chosen['method']} on {features_title(chosen['features'])} features, {network}"
+    opinion = f"{features_title(chosen['network'])} as its" if chosen["network"] else "no"
+    model = f"{chosen['method']} on {features_title(chosen['features'])} features, with {opinion} second opinion"
     return f"Keep the default: {model}" if chosen["is_default"] else f"Use {model}"
 
 
