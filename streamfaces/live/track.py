@@ -64,6 +64,7 @@ class Track:
         supported = person.score >= SUPPORT * mean and not contested
         if supported and person.score < person.threshold <= mean:
             best_view = votes[scores[means.argmax()].argmax()].view
-            width = len(self.seen.embedding.vector)
-            supported = estimated_cosines(best_view[:, None], votes[-1].view, width).item() >= STILL_THAT_FACE
+            latest = np.array([vote.view for vote in votes[-STRETCH:]])
+            alike = estimated_cosines(latest.T, best_view, len(self.seen.embedding.vector))
+            supported = bool(min(alike[-1], alike.mean()) >= STILL_THAT_FACE)  # one lucky frame is not enough
         return person._replace(score=mean), supported
