@@ -57,9 +57,7 @@ def photo_figures(name: str) -> Figures:
     alone = trial.eigenfaces_alone()
     pixels = Trial.of(new_model(features="pixels"), [photo for photo in photos if photo.role != "stranger"])
     figures["closest"] = {title: _closest(judge(trial)) for title, judge in OPINIONS.items()} | {
-        "Eigenfaces without the ICA stage": _closest(_without_ica(alone)),
         "Pixels": f"{pixels.rank_one():.1f}",
-        "Pixels without the ICA stage": f"{_without_ica(pixels).rank_one():.1f}",
         **_peers(trial),
     }
     if name in ("London", "ORL", "Yale B"):
@@ -130,13 +128,16 @@ def other_clips() -> list[list[str]]:
 
 def condition_row(condition: conditions.Condition) -> list[str]:
     trial = Trial.of(new_model().with_framing(None), conditions.under(condition, protocols.london()))
-    title = condition.__name__.replace("_", " ").capitalize() + "*" * (condition in conditions.FITTED)
-    return [title, *(_pair(*judged.at_defaults()) for judged in (trial.eigenfaces_alone(), trial))]
+    return _shared_row(condition, trial, conditions.FITTED)
 
 
 def camera_row(condition: conditions.Condition) -> list[str]:
     trial = Trial.of(new_model(), conditions.under(condition, protocols.signer_frames(slice(-1))))
-    title = condition.__name__.replace("_", " ").capitalize() + "*" * (condition in conditions.FITTED_CAMERAS)
+    return _shared_row(condition, trial, conditions.FITTED_CAMERAS)
+
+
+def _shared_row(condition: conditions.Condition, trial: Trial, fitted: list[conditions.Condition]) -> list[str]:
+    title = condition.__name__.replace("_", " ").capitalize() + "*" * (condition in fitted)
     return [title, *(_pair(*judged.at_defaults()) for judged in (trial.eigenfaces_alone(), trial))]
 
 
@@ -147,7 +148,7 @@ def cover_row(condition: conditions.Condition) -> list[str]:
     alone = trial.eigenfaces_alone()
     return [
         condition.__name__.capitalize(),
-        *(f"{judged.rank_one():.1f}" for judged in (_without_ica(alone), alone, trial)),
+        *(f"{judged.rank_one():.1f} / {judged.true_pairs():.1f}" for judged in (_without_ica(alone), alone, trial)),
     ]
 
 
@@ -200,7 +201,7 @@ def page() -> str:
         rot, scenes, lightness = map(pool.submit, (long_watch, other_clips, lightness_rows))
         ways = [(configuration, "a clip") for configuration in CONFIGURATIONS] + [("Defaults", "one frame")]
         clips = pool.map(clip_row, *zip(*ways, strict=True))
-        covers = pool.map(cover_row, (conditions.mask, conditions.sunglasses))
+        covers = pool.map(cover_row, (conditions.unchanged, conditions.mask, conditions.sunglasses, conditions.hand))
         cameras = pool.map(camera_row, conditions.FITTED_CAMERAS + conditions.HELD_OUT_CAMERAS)
         shared = pool.map(condition_row, conditions.FITTED + conditions.HELD_OUT)
     figures = dict(zip(SETS, photos, strict=True))

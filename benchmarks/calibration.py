@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from copy import replace
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -19,35 +21,52 @@ from benchmarks.common import table
 from benchmarks.photo_trials import GALLERY_SIZES, SFACE_ALONE, Trial
 from benchmarks.protocols import Photo
 from benchmarks.starter import held_out_model
+from streamfaces.faces.crops import decode_crops
 from streamfaces.model.creation import new_model
 from streamfaces.model.gallery import Gallery
-from streamfaces.model.matching.calibration import SFACE, STARTER, EigenCalibration, NetworkCalibration
-from streamfaces.model.matching.matcher import Matcher
+from streamfaces.model.matching.calibration import (
+    SFACE,
+    STARTER,
+    UNUSUAL,
+    EigenCalibration,
+    NetworkCalibration,
+    UnusualnessCalibration,
+)
+from streamfaces.model.matching.matcher import Matcher, summary_of
 from streamfaces.model.matching.metric import Embedded
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
+from streamfaces.model.matching.unusualness import Signs, unusualness
 from streamfaces.system.process_settings import single_threaded
 
 SETS = ("lfw", "yale_b", "london", "orl", "yale", "signer_frames")
 # Percent of strangers that the fit may name. The promises are 0.5, and 1 where all share an odd condition.
 PLAIN_LIMIT, ODD_LIMIT = 0.35, 0.55
-LIMIT_WITHOUT_NETWORK = 0.15  # for plain photos; there a track's vote takes the best of many frames
+# Without a network, a track's vote takes the best of many frames, and conditions differ more from each other.
+LIMITS_WITHOUT_NETWORK = 0.15, 0.2
 # What a point of right names is worth, and what a point of strangers over the limit costs. There are many odd
 # conditions, so each counts for less. LFW alone stands for people seen in other rooms, so it counts for more.
-PLAIN_WORTH, ODD_WORTH, LFW_WORTH = 1, 0.05, 3
+PLAIN_WORTH, ODD_WORTH, LFW_WORTH = 1, 0.1, 3
 PLAIN_PRICE, ODD_PRICE = 40, 10
 SOFTNESS = 0.004  # of a threshold during the fit, so that the counts change smoothly
+TRIES_PER_NUMBER = 40
 
-type Calibrations = tuple[EigenCalibration, NetworkCalibration | None]
+
+class Calibrations(NamedTuple):
+    unusual: UnusualnessCalibration
+    eigen: EigenCalibration
+    network: NetworkCalibration | None  # None for eigenfaces alone
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pairs:
     """Every photo against every enrolled person. A gallery of n people gives a stranger n such chances."""
 
     title: str
     odd: bool
     matcher: Matcher
-    faces: Embedded
+    # Vectors and their signs. Only their part in the span of the samples can count, so that is all that is kept.
+    samples: tuple[np.ndarray, Signs]
+    faces: tuple[np.ndarray, Signs]
     opinions: np.ndarray
     good: np.ndarray  # (photos,)
     own: np.ndarray  # (photos, people): a probe and its person
@@ -56,17 +75,23 @@ class Pairs:
     @classmethod
     def of(cls, title: str, trial: Trial, names: list[str], odd: bool = False) -> Pairs:
         enrolled = Gallery(tuple(filter(None, map(trial.model.gallery.find, names))))
-        matcher = trial.model.with_gallery(enrolled).matcher
+        model = trial.model.with_gallery(enrolled)
+        matcher, metric = model.matcher, model.matcher.metric
         asked = np.isin(trial.people, names) | (trial.roles == "stranger")
         same = trial.people[asked, None] == np.array(matcher.names)
-        own, faces = same & (trial.roles[asked, None] == "probe"), matcher.metric.describe(trial.rows[asked])
-        return cls(title, odd, matcher, faces, trial.opinions[asked], trial.good[asked], own, ~same)
+        own = same & (trial.roles[asked, None] == "probe")
+        all_rows = model.features(decode_crops(enrolled.samples())), trial.rows[asked]
+        inspected = [metric.inspect(rows, metric.usual) for rows in all_rows]
+        span = np.linalg.qr(inspected[0][0].T).Q
+        samples, faces = ((vectors @ span, signs) for vectors, signs in inspected)
+        return cls(title, odd, matcher, samples, faces, trial.opinions[asked], trial.good[asked], own, ~same)
 
-    def rates(self, eigen: EigenCalibration, second: NetworkCalibration | None, soft: bool = False) -> np.ndarray:
+    def rates(self, calibrations: Calibrations, soft: bool = False) -> np.ndarray:
         """Right names and strangers named, in percent."""
-        network = replace(self.matcher.network, calibration=second) if second else None
-        matcher = replace(self.matcher, calibration=eigen, network=network)
-        scores = self._eigen_scores()
+        unusual, eigen, second = calibrations
+        matcher, scores = self._under(unusual)
+        network = replace(matcher.network, calibration=second) if second else None
+        matcher = replace(matcher, calibration=eigen, network=network)
         if second:
             share = second.eigenface_share
             scores = share * scores + (1 - share) * network.scores(self.opinions, slice(None))
@@ -77,11 +102,17 @@ class Pairs:
             rates.append((named[self.own].mean(), min(size * named[self.strangers].mean(), 1)))
         return 100 * np.mean(rates, axis=0)
 
-    @cache  # noqa: B019 - the pairs live as long as the program
-    def _eigen_scores(self) -> np.ndarray:
-        return self.matcher.scores(self.faces).eigenfaces
-
-    __hash__, __eq__ = object.__hash__, object.__eq__
+    @lru_cache(maxsize=128)  # noqa: B019 - the pairs live as long as the program
+    def _under(self, unusual: UnusualnessCalibration) -> tuple[Matcher, np.ndarray]:
+        """The matcher, and the eigenfaces' scores."""
+        samples, faces = (
+            Embedded(vectors, unusualness(signs, unusual)) for vectors, signs in (self.samples, self.faces)
+        )
+        ends = np.cumsum(self.matcher.counts)
+        summaries = [summary_of(samples[start:end]) for start, end in pairwise([0, *ends])]
+        templates, agreements, people = map(np.array, zip(*summaries, strict=True))
+        matcher = replace(self.matcher, templates=templates, agreements=agreements, unusualness=people)
+        return matcher, matcher.scores(faces).eigenfaces
 
 
 def halves(title: str, trial: Trial, odd: bool = False) -> list[Pairs]:
@@ -153,39 +184,47 @@ def all_pairs() -> tuple[list[Pairs], list[Pairs]]:
     ]
 
 
-def fitted(trials: list[Pairs], start: Calibrations, which: int, fields: tuple[str, ...]) -> Calibrations:
-    """`start` with the best values for these fields of one of its two calibrations."""
+def fitted(trials: list[Pairs], start: Calibrations, **fields: tuple[str, ...]) -> Calibrations:
+    """`start` with the best values for these fields of the named calibrations."""
+    places = [(kind, field) for kind, names in fields.items() for field in names]
+    odd = np.array([pairs.odd for pairs in trials])
+    plain_limit, odd_limit = (PLAIN_LIMIT, ODD_LIMIT) if start.network else LIMITS_WITHOUT_NETWORK
+    limits = np.where(odd, odd_limit, plain_limit)
+    worth = [ODD_WORTH if pairs.odd else LFW_WORTH if "lfw" in pairs.title else PLAIN_WORTH for pairs in trials]
 
     def with_values(values: np.ndarray) -> Calibrations:
-        changed = replace(start[which], **dict(zip(fields, np.abs(values).tolist(), strict=True)))
-        return (start[0], changed) if which else (changed, None)
+        result = start
+        for (kind, field), value in zip(places, np.abs(values).tolist(), strict=True):
+            result = result._replace(**{kind: replace(getattr(result, kind), **{field: value})})
+        return result
 
     def cost(values: np.ndarray) -> float:
-        right, named = np.transpose([pairs.rates(*with_values(values), soft=True) for pairs in trials])
-        odd = np.array([pairs.odd for pairs in trials])
-        excess = np.maximum(named - np.where(odd, ODD_LIMIT, PLAIN_LIMIT if which else LIMIT_WITHOUT_NETWORK), 0)
-        worth = [ODD_WORTH if pairs.odd else LFW_WORTH if "lfw" in pairs.title else PLAIN_WORTH for pairs in trials]
-        return float(np.where(odd, ODD_PRICE, PLAIN_PRICE) @ excess - right @ worth)
+        calibrations = with_values(values)
+        right, named = np.transpose([pairs.rates(calibrations, soft=True) for pairs in trials])
+        return float(np.where(odd, ODD_PRICE, PLAIN_PRICE) @ np.maximum(named - limits, 0) - right @ worth)
 
-    values = np.array([getattr(start[which], field) for field in fields])
+    values = np.array([getattr(getattr(start, kind), field) for kind, field in places])
     simplex = values + np.eye(len(values) + 1, len(values)) * np.maximum(0.15 * values, 0.02)
-    best = minimize(cost, values, method="Nelder-Mead", options={"initial_simplex": simplex, "maxfev": 500}).x
-    return with_values(best.round(3))
+    options = {"initial_simplex": simplex, "maxfev": TRIES_PER_NUMBER * len(values), "adaptive": True}
+    return with_values(minimize(cost, values, method="Nelder-Mead", options=options).x.round(3))
 
 
-def rows(trials: list[Pairs], eigen: EigenCalibration, second: NetworkCalibration) -> Iterator[list[str]]:
+def rows(trials: list[Pairs], calibrations: Calibrations) -> Iterator[list[str]]:
+    both_ways = calibrations._replace(network=None), calibrations
     for pairs in trials:
-        yield [pairs.title, *("{:.1f} / {:.2f}".format(*pairs.rates(eigen, network)) for network in (None, second))]
+        yield [pairs.title, *("{:.1f} / {:.2f}".format(*pairs.rates(way)) for way in both_ways)]
 
 
 def main() -> None:
     seen, unseen = all_pairs()
-    eigen_fields = ("room_mean", "least_agreement", "fall_with_samples", "most_agreement", "per_unusualness")
-    eigen, _ = fitted(seen, (STARTER, None), 0, eigen_fields)
-    second, alone = (fitted(seen, (eigen, start), 1, ("mean", "same_setting"))[1] for start in (SFACE, SFACE_ALONE))
-    print(f"STARTER = {eigen}\nSFACE = {second}\nSFACE_ALONE = {alone}")
+    eigen_fields = ("least_agreement", "fall_with_samples", "most_agreement", "per_unusualness")
+    own = fitted(seen, Calibrations(UNUSUAL, STARTER, None), unusual=tuple(vars(UNUSUAL)), eigen=eigen_fields)
+    both, alone = (
+        fitted(seen, own._replace(network=start), network=("mean", "same_setting")) for start in (SFACE, SFACE_ALONE)
+    )
+    print(f"UNUSUAL = {own.unusual}\nSTARTER = {own.eigen}\nSFACE = {both.network}\nSFACE_ALONE = {alone.network}")
     for title, trials in (("Fitted to", seen), ("Held out", unseen)):
-        print(f"\n{table([title, 'Eigenfaces alone', 'With SFace'], rows(trials, eigen, second))}")
+        print(f"\n{table([title, 'Eigenfaces alone', 'With SFace'], rows(trials, both))}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Ways in which the pictures of two strangers can be alike: the same cover, camera fault, light or framing.
 
-Each takes a photo, its face and a random generator. The starter has been shown no cover.
+Each takes a photo, its face and a random generator. The covers that the starter was shown are in covers.py.
 """
 
 from collections.abc import Callable
@@ -174,11 +174,50 @@ def from_below(image, face, random):
     return _bytes(image * (0.6 + 1.1 * down).clip(0.1, 1.1)[:, None, None])
 
 
+def blinds(image, face, random):
+    down, across = np.indices(image.shape[:2]) * 4 / face.box[3]
+    return _bytes(image * (0.75 + 0.25 * np.tanh(4 * np.sin(2 * np.pi * (down + 0.3 * across))))[..., None])
+
+
+def shaken(image, face, random):
+    return cv2.blur(image, (max(round(face.box[2] / 16), 2), 1))
+
+
+def stretched(image, face, random):
+    return cv2.resize(image, None, fx=1.33, fy=1)
+
+
+def fringe(image, face, random):
+    strands = [[(x, 5), (x + 5, 5), (x + 2 + random.normal(0, 2), random.uniform(42, 52))] for x in range(16, 96, 4)]
+    return _painted(image, face, strands, (30, 40, 50), random)
+
+
+def moustache(image, face, random):
+    return _painted(image, face, [_oval(55.5, 83, random.uniform(15, 20), 4)], (35, 40, 45), random)
+
+
+def newsprint(image, face, random):
+    down, across = np.indices(image.shape[:2]) * 2 * np.pi * 35 / face.box[2]
+    return _bytes(image + 45 * (np.sin(down) * np.sin(across))[..., None])
+
+
+def wide_angle(image, face, random):
+    """A doorbell's lens, which swells the middle of a face."""
+    down, across = np.indices(image.shape[:2], np.float32) - np.float32(face.landmarks[2, ::-1])[:, None, None]
+    squeeze = 1 - 0.25 * np.exp(-(down**2 + across**2) / (0.6 * face.box[2]) ** 2)
+    x, y = face.landmarks[2]
+    return cv2.remap(image, np.float32(x + across * squeeze), np.float32(y + down * squeeze), cv2.INTER_LINEAR)
+
+
 # The thresholds are fitted on the first group, and only reported on the second.
-FITTED: list[Condition] = [mask, spectacles, hand, close_up, overexposed, side_light, grainy, watermark, squeezed]
+FITTED: list[Condition] = [
+    *(mask, spectacles, hand, eye_patch, watermark),
+    *(close_up, overexposed, side_light, grainy, squeezed, scanlines),
+]
 HELD_OUT: list[Condition] = [
-    *(sunglasses, cap, beard, face_paint, eye_patch, fence),
-    *(tight_crop, far_away, compressed, posterised, oversharpened, scanlines, dim, glare, from_below),
+    *(sunglasses, cap, beard, moustache, fringe, face_paint, fence),
+    *(tight_crop, far_away, stretched, wide_angle, compressed, posterised, oversharpened, shaken, newsprint),
+    *(dim, glare, from_below, blinds),
 ]
 
 # The same for a camera that both enrols its people from clips and watches the strangers.

@@ -18,7 +18,7 @@ from streamfaces.model.model import Model
 
 GALLERY_SIZES = (1, 2, 4, 10)
 # `benchmarks.calibration` fits this as it does the product's numbers, so that the two compare fairly.
-SFACE_ALONE = NetworkCalibration(mean=0.219, deviation=0.06, same_setting=0.511, eigenface_share=0)
+SFACE_ALONE = NetworkCalibration(mean=0.224, deviation=0.06, same_setting=0.482, eigenface_share=0)
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,14 @@ class Trial:
     def rank_one(self) -> float:
         ((right, _),) = self._outcomes(len(self.names), with_strangers=False)
         return 100 * float(np.mean(right[:, 0] > -np.inf))
+
+    def true_pairs(self) -> float:
+        """The share of probes whose own person scores above all but one in a thousand of the pairs of strangers."""
+        matcher, probes = self.model.matcher, self.roles == "probe"
+        scores = matcher.scores(matcher.metric.describe(self.rows), self.opinions).joint
+        scores = np.where(self.found[:, None], scores, -1)[probes]
+        own = self.people[probes, None] == np.array(matcher.names)
+        return 100 * float(np.mean(scores[own] > np.quantile(scores[~own], 0.999)))
 
     def dir_at_one_percent(self, size: int = 10) -> float:
         right, strangers = (np.concatenate(part) for part in zip(*self._outcomes(size), strict=True))

@@ -43,8 +43,9 @@ def test_a_model_of_each_method_opens_whole_and_decides_as_it_did_also_once_save
         for result, (then,) in zip(identified(recognizer), EXPECTED[name], strict=True):
             (face,) = result.faces
             assert (face.name, face.best) == (then["name"], then["best"])
-            # Gabor scores now allow for how unusual a face is, and their thresholds with them.
-            assert face.score == pytest.approx(then["score"], abs=0.005 if name == "network" else 0.05)
+            # Gabor scores now allow for how unusual a face is, and their thresholds with them. And
+            # landmarks now lie a fraction of a pixel from where they did when these very portraits were enrolled.
+            assert face.score == pytest.approx(then["score"], abs=0.01 if name == "network" else 0.08)
             assert name != "network" or face.threshold == pytest.approx(then["threshold"], abs=0.005)
         recognizer.rename(GRACE, GRACE, save=True)
 

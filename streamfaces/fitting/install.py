@@ -12,6 +12,7 @@ from streamfaces.model.edits import within_sample_limit
 from streamfaces.model.gallery import Person
 from streamfaces.model.manifest import FitManifest
 from streamfaces.model.model import Model
+from streamfaces.model.starter import with_ica_refreshed
 from streamfaces.model.teaching import harms_somebody, weights_of
 from streamfaces.subspace.pca import Eigenspace, merge, update, with_spares
 from streamfaces.system.log import log
@@ -61,7 +62,7 @@ def _continued(model: Model, result: FitResult) -> Basis:
         basis = _safely_taught(model, _by_different_people(model, space, sample), faces)
     else:
         basis = basis.moved_to(merge(basis.space, space, rank), faces)
-    basis = basis.refreshed(sample, settings.ica) if due else basis
+    basis = with_ica_refreshed(settings, basis, sample) if due else basis
     if settings.ica and not len(basis.unmixing):
         log.warning("ICA did not settle, so the model uses PCA alone. More faces or a smaller --ica may help.")
     return basis

@@ -19,7 +19,7 @@ from streamfaces.model.network import Network
 from streamfaces.sources import Frame
 
 # Recordings store this. Raise it with any change to what the engine decides, and remake recordings/sample.h5.
-RULES_VERSION = 3
+RULES_VERSION = 4
 # A face this near to its threshold may be the enrolled person on a bad day.
 RESEMBLANCE = 0.6
 TEACH_EVERY = 3  # good frames of a track
@@ -41,6 +41,7 @@ class Engine:
         self.observer = Observer(model, options.cropped)
         self.tracker = Tracker()
         self.selector = FaceSelector(model.features.width)
+        self._rankings: dict[Track, Ranking | None] = {}  # of the last frame, for the faces that have not changed
 
     @property
     def model(self) -> Model:
@@ -51,7 +52,7 @@ class Engine:
         old = self.model
         if model is old:
             return
-        self.observer = Observer(model, self.options.cropped)
+        self.observer, self._rankings = Observer(model, self.options.cropped), {}
         if model.settings != old.settings:
             self.selector = FaceSelector(model.features.width)
             self.tracker.end_tracks()
@@ -75,14 +76,16 @@ class Engine:
         """Labels the next frame of a stream. The faces that should teach are left in `selector`."""
         rankings: dict[Track, Ranking | None] = {}
         for track, seen in self.tracker.update(frame, self.observer):
+            unchanged = seen.embedding is track.seen.embedding and track in self._rankings
             track.seen = seen
-            rankings[track] = self._ranking(track)
+            rankings[track] = self._rankings[track] if unchanged else self._ranking(track)
         if network := self._network:
             for track in self._most_in_need(frame, rankings):
                 opinion = network.opinion(track.seen.face.crop)
                 if not track.opinions.add(opinion, track.seen, frame.time, network.calibration):
                     track.votes = []
                 rankings[track] = self._ranking(track)
+        self._rankings = rankings
         return _result(frame, [self._label(frame, *pair) for pair in rankings.items()])
 
     @property

@@ -71,14 +71,21 @@ class Basis:
             faces_seen=self.faces_seen + faces,
         )
 
-    def refreshed(self, rows: np.ndarray, count: int) -> Basis:
-        """With `count` independent components of these feature rows, or unchanged if they do not settle."""
+    def refreshed(self, rows: np.ndarray, count: int, rehearsed: np.ndarray | None = None) -> Basis:
+        """With `count` independent components of these feature rows, or unchanged if they do not settle.
+
+        `rehearsed` are further faces to learn from, given by their coefficients.
+        """
         count = min(count, self.space.rank)
         start = self.unmixing if self.unmixing.shape == (count, count) else None
-        if not count or len(rows) < (2 * count if start is None else count):
+        if not count:
             return self
-        coefficients = self.space.truncated(count).project(rows)
-        if start is not None and (missing := ROWS_PER_COMPONENT * count - len(rows)) > 0:
+        coefficients = self.space.truncated(count).project(rows.reshape(-1, len(self.space.mean)))
+        if rehearsed is not None:
+            coefficients = np.concatenate([coefficients, rehearsed[:, :count]])
+        if len(coefficients) < (2 * count if start is None else count):
+            return self
+        if start is not None and (missing := ROWS_PER_COMPONENT * count - len(coefficients)) > 0:
             # A few faces must not throw out what many have taught, so draws from the present components fill up.
             sources = np.random.default_rng(self.faces_seen).laplace(0, 0.5**0.5, (missing, count))
             coefficients = np.concatenate([coefficients, sources @ np.linalg.pinv(start).T], dtype=np.float32)

@@ -19,7 +19,7 @@ from streamfaces.model.edits import reframed_gallery, with_enrolled_faces
 from streamfaces.model.gallery import Gallery
 from streamfaces.model.model import Model
 from streamfaces.model.settings import Choices, Settings, check_choices, check_same_settings
-from streamfaces.model.starter import packaged_basis
+from streamfaces.model.starter import packaged_starter, with_ica_refreshed
 from streamfaces.model.storage.file import ModelFile, load_model
 from streamfaces.subspace.pca import with_spares
 from streamfaces.system.log import log
@@ -79,7 +79,7 @@ def _beginning(choices: Choices, from_nothing: bool = False) -> tuple[Settings, 
     settings = Settings(choice, detector, features.default_components(features.width), features.independent_components)
     if features.starter is None or from_nothing:
         return settings, Basis.empty(features.width)
-    return settings, packaged_basis(features.starter)
+    return settings, packaged_starter(features.starter).basis
 
 
 def _scaling_of_features(features: str, choices: Choices) -> str | None:
@@ -139,4 +139,9 @@ def _with_choices(settings: Settings, choices: Choices) -> Settings:
 
 
 def _cut_to(settings: Settings, basis: Basis) -> Basis:
-    return basis.limited(with_spares(settings.components), settings.ica)
+    cut = basis.limited(with_spares(settings.components), settings.ica)
+    if len(cut.unmixing) or not cut.knows_people:
+        return cut
+    # Another number of independent components can be had from the starter's examples, without a face.
+    no_rows = cut.space.components[:0]
+    return replace(with_ica_refreshed(settings, cut, no_rows), ica_refreshes=cut.ica_refreshes)

@@ -12,7 +12,7 @@ from streamfaces.model.basis import Basis, Origin
 from streamfaces.model.gallery import Person
 from streamfaces.model.matching.metric import FACES_PER_DIRECTION
 from streamfaces.model.model import Model, rows_of
-from streamfaces.model.starter import different_faces, packaged_basis, packaged_metric
+from streamfaces.model.starter import different_faces, packaged_metric, packaged_starter
 from streamfaces.model.teaching import learns_from_enrolment
 from streamfaces.subspace.pca import Eigenspace, with_spares
 
@@ -44,7 +44,7 @@ def made_anew(model: Model) -> Basis:
     """The packaged starter if the model's features have one, and otherwise nothing."""
     settings, old = model.settings, model.basis
     starter = settings.features.kind.starter
-    basis = packaged_basis(starter) if starter else Basis.empty(len(old.space.mean))
+    basis = packaged_starter(starter).basis if starter else Basis.empty(len(old.space.mean))
     return replace(basis.limited(with_spares(settings.components), settings.ica), generation=old.generation + 1)
 
 

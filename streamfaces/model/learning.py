@@ -7,6 +7,7 @@ import numpy as np
 
 from streamfaces.model.basis import RecentRows
 from streamfaces.model.model import Model
+from streamfaces.model.starter import with_ica_refreshed
 from streamfaces.model.teaching import harms_somebody
 from streamfaces.subspace.pca import update, with_spares
 
@@ -35,6 +36,6 @@ def learn(model: Model, batch: TrainingBatch) -> Model:
     earlier = basis.recent or RecentRows(batch.rows[:0], 0)
     recent = RecentRows(np.concatenate([earlier.rows, batch.rows])[-RECENT_ROWS:], earlier.new + len(batch.rows))
     if recent.new >= len(recent.rows) // ROWS_PER_NEW_ROW:
-        basis = basis.refreshed(recent.rows.astype(np.float32), settings.ica)
+        basis = with_ica_refreshed(settings, basis, recent.rows.astype(np.float32))
         recent = replace(recent, new=0)
     return model.with_basis(replace(basis, recent=recent))

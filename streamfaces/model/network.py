@@ -16,7 +16,7 @@ from streamfaces.faces.weights import WeightsUnavailable
 from streamfaces.model.matching.calibration import ANY_NETWORK, SFACE, NetworkCalibration
 from streamfaces.model.matching.metric import unit
 from streamfaces.model.matching.second_opinion import SETTING_WIDTH, embedding_in
-from streamfaces.model.starter import packaged_basis
+from streamfaces.model.starter import packaged_starter
 from streamfaces.subspace.pca import Eigenspace
 
 SETTING_FEATURES = FeatureChoice("gabor")
@@ -63,4 +63,4 @@ class Network:
 @cache
 def _setting_space() -> Eigenspace:
     """The packaged starter's and not the model's, so that learning never outdates a stored opinion."""
-    return packaged_basis(SETTING_FEATURES.name).space.truncated(SETTING_WIDTH)
+    return packaged_starter(SETTING_FEATURES.name).bare_faces.truncated(SETTING_WIDTH)

@@ -1,26 +1,73 @@
 """The packaged starter, and how a basis that knows few people leans on it."""
 
 from copy import replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 from streamfaces.faces.starter import STARTER_WEIGHT, packaged_arrays
 from streamfaces.model.basis import Basis
-from streamfaces.model.basis_codec import decode_basis
+from streamfaces.model.basis_codec import decode_basis, encode_basis
 from streamfaces.model.matching.metric import Metric, fit_metric
+from streamfaces.model.settings import Settings
 from streamfaces.subspace.pca import Eigenspace, merge
+from streamfaces.system.arrays import Arrays, floats, halved_if_lossless
+
+
+@dataclass(frozen=True, eq=False)
+class Starter:
+    """A basis that has seen many faces, bare and covered. `benchmarks/starter.py` makes it."""
+
+    basis: Basis
+    # The principal components of the bare faces alone, over those of the basis.
+    bare_axes: np.ndarray
+    bare_variances: np.ndarray
+    bare_total_variance: float
+    # Imagined faces, some of them covered, as coefficients of the basis's first components.
+    examples: np.ndarray
+
+    @cached_property
+    def bare_faces(self) -> Eigenspace:
+        """What any face is measured against, to tell whether it is covered or unusual."""
+        space = self.basis.space
+        components = self.bare_axes @ space.components
+        return Eigenspace(space.mean, components, self.bare_variances, space.weight, self.bare_total_variance)
+
+    def examples_among(self, space: Eigenspace) -> np.ndarray:
+        """The examples as coefficients of another space's components."""
+        return self.examples @ (self.basis.space.components[: self.examples.shape[1]] @ space.components.T)
+
+    def arrays(self) -> Arrays:
+        return {
+            **encode_basis(self.basis),
+            "bare_axes": halved_if_lossless(self.bare_axes),
+            "bare_variances": self.bare_variances,
+            "bare_total_variance": np.array([self.bare_total_variance]),
+            "examples": halved_if_lossless(self.examples),
+        }
 
 
 @cache
-def packaged_basis(name: str) -> Basis:
-    return decode_basis(packaged_arrays(name))
+def packaged_starter(name: str) -> Starter:
+    arrays = packaged_arrays(name)
+    axes, variances = floats(arrays, "bare_axes", -1, -1), floats(arrays, "bare_variances", -1)
+    total_variance, examples = floats(arrays, "bare_total_variance", 1).item(), floats(arrays, "examples", -1, -1)
+    return Starter(decode_basis(arrays), axes, variances, total_variance, examples)
 
 
 @cache
 def packaged_metric(name: str) -> Metric:
-    basis = packaged_basis(name)
+    basis = packaged_starter(name).basis
     return fit_metric(basis, len(basis.between))
+
+
+def with_ica_refreshed(settings: Settings, basis: Basis, rows: np.ndarray) -> Basis:
+    """A basis that began as the starter goes over its examples again, or a day without masks would unlearn them."""
+    starter, rehearsed = settings.features.kind.starter, None
+    if starter and basis.knows_people:
+        rehearsed = packaged_starter(starter).examples_among(basis.space.truncated(settings.ica))
+    return basis.refreshed(rows, settings.ica, rehearsed)
 
 
 def leaning_on(name: str, own: Basis) -> Basis:
@@ -29,7 +76,7 @@ def leaning_on(name: str, own: Basis) -> Basis:
     To a basis of a few people, all that they do not show looks like identity, and what sets them apart looks like
     noise. So it counts by the number of different faces that it is worth, and by less while that number is small.
     """
-    starter = packaged_basis(name)
+    starter = packaged_starter(name).basis
     if not own.space.rank:
         return starter
     worth = different_faces(own.space, packaged_metric(name))

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamfaces.model.basis import Basis
+from streamfaces.model.matching.covers import Covers
 from streamfaces.model.matching.methods import Method, Training, method_named
 from streamfaces.model.matching.metric import Metric
 from streamfaces.model.settings import Settings
-from streamfaces.model.starter import leaning_on, packaged_basis
+from streamfaces.model.starter import leaning_on, packaged_starter
 from streamfaces.subspace.linalg import in_row_order
 from streamfaces.subspace.pca import with_spares
 
@@ -40,7 +41,9 @@ def metric_for(
     else:
         metric = method.metric(training)
     if starter:
-        metric = metric.knowing_the_usual(packaged_basis(starter).space, features.grid)
+        bare_faces = packaged_starter(starter).bare_faces
+        covers = Covers.known_to(basis, bare_faces, features.grid) if method.finds_covers else None
+        metric = metric.knowing_the_usual(bare_faces, features.grid, covers)
     return in_row_order(metric)
 
 

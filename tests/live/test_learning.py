@@ -14,7 +14,6 @@ from streamfaces.live import learner
 from streamfaces.live.selection import FACES_PER_LOOK
 from streamfaces.model import basis
 from streamfaces.model.creation import new_model
-from streamfaces.model.matching.metric import separations_of
 from streamfaces.sources.arrays import ArraySource
 from tests.support.faces import demo_recognizer, names
 
@@ -91,17 +90,6 @@ def test_an_ica_that_does_not_settle_leaves_the_last_good_one(monkeypatch):
     assert start.refreshed(rows, 16).ica_refreshes == 1
     monkeypatch.setattr(basis, "fit_ica", lambda *job, **options: replace(fit(*job, **options), converged=False))
     assert start.refreshed(rows, 16) is start
-
-
-def test_the_metric_favours_the_independent_components_that_tell_people_apart():
-    with_ica, without = (new_model(detector="cascade", ica=count) for count in (16, 0))
-    directions, separations = with_ica.basis.independent_components(), separations_of(with_ica.basis, [])
-
-    def kept_lengths(metric):
-        return np.linalg.norm(directions @ metric.directions.T * metric.gains, axis=1)
-
-    gained = kept_lengths(with_ica.matcher.metric) / kept_lengths(without.matcher.metric)
-    assert gained[separations.argmax()] > 1.03 and gained[separations.argmin()] < 0.97
 
 
 def test_someone_who_sits_still_teaches_only_so_much():

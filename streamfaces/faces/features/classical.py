@@ -39,7 +39,6 @@ class Gabor(WindowFeatures):
 
     starter = "gabor"
     grid = (16, 8)
-    independent_components = 16
 
     def __init__(self) -> None:
         self._bank = GaborBank(WINDOW_SIDE, ((3, 2), (4.5, 2), (6.7, 1), (10, 1)), orientations=8, grid=16)

@@ -1,11 +1,23 @@
 """The few numbers behind scores and thresholds that can only be measured.
 
-`python -m benchmarks.calibration` fits STARTER and SFACE to one group of people and conditions, and reports on others.
-It leaves `room_spread` and `deviation` alone: small galleries cannot tell them from the means, and large ones need
-them to raise the threshold.
+`python -m benchmarks.calibration` fits UNUSUAL, STARTER and SFACE to one group of people and conditions, and reports
+on others. It leaves three alone. Small galleries cannot tell `room_spread` and `deviation` from the means, and large
+ones need them to raise the threshold. `room_mean` is that of two look-alikes at one camera, whom an average would hide.
 """
 
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class UnusualnessCalibration:
+    """How much cosine two strangers gain from each sign of something unknown. See unusualness.py."""
+
+    per_length: float
+    per_leading_length: float
+    usual_leading_length: float  # up to which it is no sign of anything
+    per_both_lengths: float
+    usual_both_lengths: float
+    cover_edges: float  # what two like covers still add after they are left out
 
 
 @dataclass(frozen=True)
@@ -37,15 +49,23 @@ class NetworkCalibration:
 
 
 # For Gabor features under the default methods, where the starter tells how unusual each face is.
-STARTER = EigenCalibration(
-    room_mean=0.285,
-    room_spread=0.07,
-    least_agreement=1.476,
-    fall_with_samples=1.291,
-    most_agreement=0.768,
-    per_unusualness=0.163,
+UNUSUAL = UnusualnessCalibration(
+    per_length=0.228,
+    per_leading_length=0.499,
+    usual_leading_length=1.207,
+    per_both_lengths=0.507,
+    usual_both_lengths=1.153,
+    cover_edges=0.16,
 )
-SFACE = NetworkCalibration(mean=0.216, deviation=0.06, same_setting=0.448, eigenface_share=0.08)
+STARTER = EigenCalibration(
+    room_mean=0.3,
+    room_spread=0.07,
+    least_agreement=1.872,
+    fall_with_samples=1.53,
+    most_agreement=0.809,
+    per_unusualness=0.178,
+)
+SFACE = NetworkCalibration(mean=0.215, deviation=0.06, same_setting=0.432, eigenface_share=0.08)
 
 # Other features, methods and networks cannot all be measured beforehand, so these two leave a wide margin.
 ANY_METRIC = EigenCalibration(0.15, 0.09, 0.7, 0.9, 0.62, knows_the_unusual=False)

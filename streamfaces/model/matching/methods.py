@@ -9,7 +9,7 @@ import numpy as np
 
 from streamfaces.errors import StreamfacesError
 from streamfaces.model.basis import Basis
-from streamfaces.model.matching.metric import FACES_PER_DIRECTION, WHITENED_SHARE, Metric, fit_metric, separations_of
+from streamfaces.model.matching.metric import FACES_PER_DIRECTION, WHITENED_SHARE, Metric, fit_metric
 from streamfaces.model.matching.variants import SelectedMetric, Steps, SubspaceMetric, blended, through
 from streamfaces.subspace.bartlett import independent_coefficients, independent_images, ordered_by_class
 from streamfaces.subspace.batch import Projection, fit_pca
@@ -73,6 +73,7 @@ class Method:
     frozen: bool = False  # fitted offline, and left alone by `watch`
     slow: bool = False
     learns_variation: bool = False  # of faces from the enrolled samples, where the basis does not know it
+    finds_covers: bool = False  # by the independent components
 
     @property
     def uses_gallery(self) -> bool:
@@ -111,7 +112,7 @@ def _ica(training: Training) -> Metric:
     basis = training.basis
     people = (training.rows[training.labels == label] for label in np.unique(training.labels))
     varied = [] if basis.knows_people else [rows for rows in people if len(rows) > 1]
-    return fit_metric(basis, training.components, separations_of(basis, varied), varied)
+    return fit_metric(basis, training.components, varied)
 
 
 def _pca(training: Training) -> Metric:
@@ -195,7 +196,7 @@ def _whitening(space: Eigenspace) -> Projection:
 
 
 METHODS = {
-    "ica": Method(_ica, learns_variation=True),
+    "ica": Method(_ica, learns_variation=True, finds_covers=True),
     "ppca": Method(_ppca),
     "pca": Method(_pca),
     "eigenfaces": Method(_eigenfaces),

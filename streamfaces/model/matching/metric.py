@@ -1,19 +1,21 @@
 """How alike two faces are: the cosine after whitening, in the manner of probabilistic PCA.
 
 The leading directions of the basis are shrunk to the level of the weakest, and what lies outside the basis
-is kept as it is. Variance known to lie between people is partly spared, and the independent components are
-weighted by how well they tell people apart. Where a starter says what is usual, hidden parts of a face are left out.
+is kept as it is. Variance known to lie between people is partly spared. Where a starter says what is usual, hidden
+parts of a face are left out.
 """
 
 from collections.abc import Sequence
 from copy import replace
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from streamfaces.model.basis import Basis
 from streamfaces.model.matching.calibration import ANY_METRIC, STARTER, EigenCalibration
-from streamfaces.model.matching.unusualness import beyond, energy_map, unusualness, visibility
+from streamfaces.model.matching.covers import Covers
+from streamfaces.model.matching.unusualness import Signs, beyond, energy_map, unusualness, visibility, visibility_beside
 from streamfaces.subspace.pca import Eigenspace
 
 WHITENED_SHARE = 0.75  # of the components; the rest is room for what the stream teaches
@@ -26,9 +28,8 @@ RESIDUAL_LEVEL = 0.25
 # Few faces span few directions, which makes unrelated ones seem more often alike than they are. So the estimate of
 # the noise is halved for a new basis, and counts in full from this many faces on.
 FACES_FOR_FULL_NOISE = 1000
+LEADING_DIRECTIONS = 100  # along which a pattern shows better than noise does
 NETWORK_DIMENSIONS = 128  # that a network really uses, however many numbers it gives
-SUSPECT = (1.05, 1.25)  # multiples of the usual squared length, between which a large cover becomes likely
-ICA_WEIGHTS = (0.9, 1.1)  # a wider range cost accuracy on Gabor features, and gained none on pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +52,9 @@ class Usual:
     """What an ordinary face is like under a metric."""
 
     length: float  # squared, once whitened
+    leading_length: float  # the part of that along the leading directions
     energy: np.ndarray  # (2, rows, columns): at each place of the face, before and after whitening
-
-    def visibility(self, centred: np.ndarray, whitened: np.ndarray) -> np.ndarray:
-        """A thin cover stands out after whitening, and a large one before.
-
-        So does a harsh light that the basis has learned. Such a face has the usual length, and is left whole.
-        """
-        suspicion = np.interp(np.vecdot(whitened, whitened) / self.length, SUSPECT, (0, 1)).astype(np.float32)
-        beside_large_cover = 1 - suspicion[..., None] * (1 - visibility(centred, self.energy[0]))
-        return np.minimum(beside_large_cover, visibility(whitened, self.energy[1]))
+    covers: Covers | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,32 +79,57 @@ class Metric:
         return self.describe(rows).vector
 
     def describe(self, rows: np.ndarray) -> Embedded:
-        centred = np.subtract(rows, self.mean, dtype=np.float32)
         if self.usual is None:
-            return Embedded(unit(self.whitened(centred)), np.zeros(rows.shape[:-1], np.float32))
-        whole = self.whitened(centred)
-        shown = self.usual.visibility(centred, whole)
-        visible = self.whitened(centred * shown) * shown
-        visible_length = np.vecdot(visible, visible) / np.vecdot(shown, shown) * shown.shape[-1]
-        lengths = np.vecdot(whole, whole) / self.usual.length, visible_length / self.usual.length
-        return Embedded(unit(visible), unusualness(*lengths))
+            vectors = unit(self.whitened(np.subtract(rows, self.mean, dtype=np.float32)))
+            return Embedded(vectors, np.zeros(rows.shape[:-1], np.float32))
+        vectors, signs = self.inspect(rows, self.usual)
+        return Embedded(vectors, unusualness(signs))
+
+    def inspect(self, rows: np.ndarray, usual: Usual) -> tuple[np.ndarray, Signs]:
+        """The unit vectors of what is visible of these faces, and their signs of something unknown."""
+        whole, covered, shown = self._without_covers(rows, usual)
+        visible, leading = whole * shown, whole @ self._leading_directions.T
+        length = np.vecdot(visible, visible) / np.vecdot(shown, shown) * (shown.shape[-1] / usual.length)
+        trust = leading.shape[-1] / LEADING_DIRECTIONS  # along a few directions, any face may lie far out
+        leading_length = trust * np.vecdot(leading, leading) / usual.leading_length + (1 - trust) * length
+        return unit(visible), Signs(length, leading_length, covered)
 
     def visibility(self, rows: np.ndarray) -> np.ndarray:
         """For each feature, from 0 where something hides the face to 1 where nothing does."""
         if self.usual is None:
             return np.ones(rows.shape, np.float32)
-        centred = np.subtract(rows, self.mean, dtype=np.float32)
-        return self.usual.visibility(centred, self.whitened(centred))
+        return self._without_covers(rows, self.usual)[-1]
 
-    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int]) -> Metric:
+    def _without_covers(self, rows: np.ndarray, usual: Usual) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The whitened rows, the share of each that known covers hide, and each feature's visibility.
+
+        A known cover is taken out before whitening, which would spread it over the face. Anything else that hides a
+        part stands out afterwards.
+        """
+        centred = np.subtract(rows, self.mean, dtype=np.float32)
+        added, worn = usual.covers.on(centred) if usual.covers else (None, None)
+        if added is None or worn is None or not worn.any():
+            whole = self.whitened(centred)
+            return whole, np.zeros(whole.shape[:-1]), visibility(whole, usual.energy[1])
+        uncovered = visibility_beside(added, usual.energy[0])
+        whole = self.whitened((centred - added) * uncovered)
+        unexplained = (1 - worn[..., None]) * (1 - visibility(whole, usual.energy[1]))
+        return whole, 1 - uncovered.mean(axis=-1), np.minimum(uncovered, 1 - unexplained)
+
+    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int], covers: Covers | None = None) -> Metric:
         """`faces` describes many ordinary ones, and `grid` is the shape of the places among their features."""
         residual = (faces.total_variance - faces.variances.sum()) / len(faces.mean)
+        whitened = self.whitened(faces.components)
         before, after = (
-            np.einsum("k,kd,kd->d", faces.variances, axes, axes) + residual
-            for axes in (faces.components, self.whitened(faces.components))
+            np.einsum("k,kd,kd->d", faces.variances, axes, axes) + residual for axes in (faces.components, whitened)
         )
         energy = energy_map(np.array([before, after], np.float32), grid).reshape(2, *grid)
-        return replace(self, usual=Usual(float(after.sum()), energy))
+        leading = float(faces.variances @ np.square(whitened @ self._leading_directions.T).sum(axis=1))
+        return replace(self, usual=Usual(float(after.sum()), max(leading, 1e-20), energy, covers))
+
+    @cached_property
+    def _leading_directions(self) -> np.ndarray:
+        return self.directions[np.argsort(self.gains, kind="stable")[:LEADING_DIRECTIONS]]
 
     def whitened(self, centred: np.ndarray) -> np.ndarray:
         rows = (centred @ self.directions.T * (self.gains - 1)) @ self.directions
@@ -122,15 +141,12 @@ def unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.sqrt(np.vecdot(rows, rows) + 1e-20)[..., None]
 
 
-def fit_metric(
-    basis: Basis, components: int, separations: np.ndarray | None = None, people: Sequence[np.ndarray] = ()
-) -> Metric:
+def fit_metric(basis: Basis, components: int, people: Sequence[np.ndarray] = ()) -> Metric:
     """The metric that whitens how one person's face varies, as far as the basis can tell that.
 
     Args:
         basis: What is known of faces.
         components: The size of the basis, without its spares.
-        separations: Each independent component's ratio of between-person to within-person variance, if known.
         people: Each person's feature rows, for a basis that does not know how people differ.
     """
     space = basis.space
@@ -139,10 +155,7 @@ def fit_metric(
     variances = space.variances[:rank].astype(np.float64)
     floor = max(variances[-1] if rank else 0.0, 1e-6 * space.total_variance, 1e-12)  # the level that all are shrunk to
 
-    covariance = _covariance_to_whiten(basis, variances, people)
-    if separations is not None and basis.unmixing.shape[1] <= rank:
-        _weight_independent_components(covariance, basis.unmixing, separations)
-    levels, axes = np.linalg.eigh(covariance)
+    levels, axes = np.linalg.eigh(_covariance_to_whiten(basis, variances, people))
     gains = np.sqrt(floor / np.maximum(levels, floor))
 
     whitened_variances = np.full(rank, floor) if basis.knows_people else gains**2 * (variances @ axes**2)
@@ -168,34 +181,8 @@ def _covariance_to_whiten(basis: Basis, variances: np.ndarray, people: Sequence[
     return covariance
 
 
-def _weight_independent_components(covariance: np.ndarray, unmixing: np.ndarray, separations: np.ndarray) -> None:
-    """Changes `covariance` in place. A component that seems to vary less is shrunk less, and so counts for more."""
-    mixed = unmixing.shape[1]
-    weights = np.clip(np.sqrt(separations / max(np.median(separations), 1e-9)), *ICA_WEIGHTS)
-    scaling = np.eye(mixed) + np.linalg.pinv(unmixing) @ ((1 / weights - 1)[:, None] * unmixing)
-    covariance[:mixed] = scaling @ covariance[:mixed]
-    covariance[:, :mixed] = covariance[:, :mixed] @ scaling.T
-
-
 def _noise(variances: np.ndarray, residual: float, floor: float, faces: float) -> float:
     """The deviation of the cosine of two independent Gaussian rows: the norm of their spectrum over its sum."""
     squares = variances @ variances + residual * floor * RESIDUAL_LEVEL
     noise = np.sqrt(squares) / max(variances.sum() + residual, 1e-12)
     return float(noise * (1 + min(faces / FACES_FOR_FULL_NOISE, 1)) / 2)
-
-
-def separations_of(basis: Basis, people: Sequence[np.ndarray]) -> np.ndarray | None:
-    """From the starter's statistics, or else from the feature rows of enough enrolled people."""
-    if not len(basis.unmixing):
-        return None
-    unmixing, mixed = basis.unmixing, basis.unmixing.shape[1]
-    if len(basis.between) >= mixed:
-        between = np.vecdot(unmixing @ basis.between[:mixed, :mixed], unmixing)
-        within = unmixing**2 @ basis.space.variances[:mixed] - between
-    elif len(people) >= PEOPLE_FOR_SEPARATIONS:
-        sources = [basis.space.truncated(mixed).project(rows) @ unmixing.T for rows in people]
-        between = np.var([rows.mean(axis=0) for rows in sources], axis=0)
-        within = np.mean([rows.var(axis=0) for rows in sources], axis=0)
-    else:
-        return None
-    return np.maximum(between, 0) / np.maximum(within, 1e-9)

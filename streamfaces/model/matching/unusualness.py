@@ -7,18 +7,27 @@ unusualness, and the product of two faces' unusualness is the cosine that they m
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+
+from streamfaces.model.matching.calibration import UNUSUAL, UnusualnessCalibration
 
 # A place fades out once its energy is this many times the face's own level, by this power of the excess.
 FADING_FROM, FADING_POWER = 1.3, 3
 LEVEL_QUANTILE = 0.2  # of the places, so that the level is right even if most of the face is covered
 LOWEST_LEVEL = 0.75  # or a very average part of a face would make the rest seem covered
 
-# The whole face's squared length, as a multiple of the usual one, from which it may be covered, and surely is.
-COVERED = (1.15, 1.3)
-COVER_EDGES = 0.14  # the cosine that two like covers still add after they are left out
+COVERED = (0.03, 0.15)  # the share of a face under a known cover from which its edges count, and count in full
+
+
+class Signs(NamedTuple):
+    """Of something unknown in one face or many. The lengths are squared, whitened, and multiples of the usual ones."""
+
+    length: np.ndarray  # of the visible part
+    leading_length: np.ndarray  # along the leading directions of the basis
+    covered: np.ndarray  # the share of the face that known covers hide
 
 
 def energy_map(squares: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
@@ -35,10 +44,31 @@ def visibility(rows: np.ndarray, usual_energy: np.ndarray) -> np.ndarray:
     return np.tile(np.minimum(FADING_FROM * level / energy, 1) ** FADING_POWER, rows.shape[-1] // usual_energy.size)
 
 
-def unusualness(whole: np.ndarray, visible: np.ndarray) -> np.ndarray:
-    """From 0 to 1, given the squared length of the whole face and of its visible part, as multiples of the usual."""
-    unexplained = 1 - 1 / np.maximum(visible, 1)
-    return np.sqrt(np.minimum(unexplained + np.interp(whole, COVERED, (0, COVER_EDGES)), 1), dtype=np.float32)
+def visibility_beside(added: np.ndarray, usual_energy: np.ndarray) -> np.ndarray:
+    """The same, given what a cover has added to each row: the face's own share of the energy at each place."""
+    layers = (added * added).reshape(*added.shape[:-1], -1, usual_energy.size)
+    return np.tile(1 / (1 + layers.sum(axis=-2) / usual_energy.ravel()), layers.shape[-2])
+
+
+def unusualness(signs: Signs, calibration: UnusualnessCalibration = UNUSUAL) -> np.ndarray:
+    """From 0 to 1.
+
+    A sensor's noise makes a row long too, but no two pictures share it, and it hardly shows along the leading
+    directions. So length alone counts for little, and most where those directions bear it out.
+    """
+    both = np.minimum(signs.length, signs.leading_length)
+    shared = (
+        calibration.per_length * _excess(signs.length)
+        + calibration.per_leading_length * _excess(signs.leading_length / calibration.usual_leading_length)
+        + calibration.per_both_lengths * _excess(both / calibration.usual_both_lengths)
+        + calibration.cover_edges * np.interp(signs.covered, COVERED, (0, 1))
+    )
+    return np.sqrt(np.minimum(shared, 1), dtype=np.float32)
+
+
+def _excess(length: np.ndarray) -> np.ndarray:
+    """The share of a squared length that lies beyond the usual one."""
+    return 1 - 1 / np.maximum(length, 1)
 
 
 def beyond[T: (float, np.ndarray)](cosine: T, shared: T) -> T:

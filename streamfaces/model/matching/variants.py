@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from streamfaces.model.matching.covers import Covers
 from streamfaces.model.matching.metric import Embedded, Metric, unit
 from streamfaces.subspace.batch import Fitted
 from streamfaces.subspace.pca import Eigenspace
@@ -44,7 +45,7 @@ class SelectedMetric(Metric):
     def visibility(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(rows.shape, np.float32)
 
-    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int]) -> Metric:
+    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int], covers: Covers | None = None) -> Metric:
         """The kept features no longer lie on the grid, so the whole face counts as one place."""
         residual = (faces.total_variance - faces.variances.sum()) * len(self.kept) / len(faces.mean)
         total = float(faces.variances.sum() + residual)

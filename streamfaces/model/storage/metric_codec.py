@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from streamfaces.model.basis_codec import decode_eigenspace, encode_eigenspace
+from streamfaces.model.matching.covers import Covers
 from streamfaces.model.matching.metric import Metric, Usual
 from streamfaces.model.matching.variants import BlendedMetric, SelectedMetric, SubspaceMetric
 from streamfaces.subspace.batch import Fitted, Projection
@@ -48,7 +49,12 @@ class MetricRecord(Struct):
 def encode_metric(metric: Metric) -> Arrays:
     arrays = {"mean": metric.mean, "directions": halved_if_lossless(metric.directions), "gains": metric.gains}
     if usual := metric.usual:
-        arrays |= {"usual/length": np.array([usual.length], np.float64), "usual/energy": usual.energy}
+        arrays |= {
+            "usual/lengths": np.array([usual.length, usual.leading_length], np.float64),
+            "usual/energy": usual.energy,
+        }
+        if covers := usual.covers:
+            arrays |= {"covers/filters": covers.filters, "covers/patterns": covers.patterns}
     match metric:
         case SubspaceMetric():
             record = MetricRecord("subspace", metric.noise)
@@ -83,10 +89,14 @@ def decode_metric(arrays: Arrays) -> Metric:
 
 
 def _decode_usual(arrays: Arrays) -> Usual | None:
-    if "usual/length" not in arrays:
+    if "usual/lengths" not in arrays:
         return None
-    usual = Usual(floats(arrays, "usual/length", 1).item(), floats(arrays, "usual/energy", 2, -1, -1))
-    if usual.length <= 0 or usual.energy.min() <= 0 or len(arrays["mean"]) % usual.energy[0].size:
+    (length, leading_length), covers = floats(arrays, "usual/lengths", 2).tolist(), None
+    if "covers/filters" in arrays:
+        filters = floats(arrays, "covers/filters", -1, len(arrays["mean"]))
+        covers = Covers(filters, floats(arrays, "covers/patterns", *filters.shape)) if len(filters) else None
+    usual = Usual(length, leading_length, floats(arrays, "usual/energy", 2, -1, -1), covers)
+    if min(length, leading_length) <= 0 or usual.energy.min() <= 0 or len(arrays["mean"]) % usual.energy[0].size:
         raise ValueError("what it takes for a usual face does not fit its features")
     return usual
 
