@@ -9,6 +9,9 @@ os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # commands run this c
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches for the network
 if os.environ.get("STREAMFACES_DATA"):
     os.environ.setdefault("STREAMFACES_WEIGHTS", str(Path(os.environ["STREAMFACES_DATA"], "weights")))
+if os.environ.get("PYTEST_XDIST_WORKER"):
+    # The workers fill the cores already, and a thread pool that waits for one spins.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 # A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
