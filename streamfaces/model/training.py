@@ -1,4 +1,4 @@
-"""The one way from settings, a basis and enrolled faces to a metric. Models and `evaluate` both take it."""
+"""The one way from settings, a basis and enrolled faces to a metric."""
 
 from collections.abc import Callable, Sequence
 
@@ -22,14 +22,10 @@ def metric_for(
     basis: Basis,
     counts: Sequence[int],
     rows_of: Callable[[int, int], np.ndarray],
-    use_starter: bool = True,
 ) -> Metric:
-    """`counts` is each person's number of samples, and `rows_of(person, n)` gives the features of their first n.
-
-    `evaluate` does not use the starter, which may have seen its test faces.
-    """
+    """`counts` is each person's number of samples, and `rows_of(person, n)` gives the features of their first n."""
     features, method = settings.features.load(), method_named(settings.method)
-    starter = features.starter if use_starter else None
+    starter = features.starter
     if starter and not basis.knows_people:
         basis = leaning_on(starter, basis).limited(with_spares(settings.components), settings.ica)
     people = [rows_of(person, count) for person, count in training_counts(method, basis, counts).items()]
