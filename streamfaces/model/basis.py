@@ -11,6 +11,7 @@ from streamfaces.subspace.ica import fit_ica
 from streamfaces.subspace.pca import Eigenspace
 
 ROWS_PER_COMPONENT = 24  # that a refresh of the independent components wants
+BLOCK = 128  # rows that are projected at a time, since that takes a copy of them
 
 
 class Origin(StrEnum):
@@ -80,9 +81,11 @@ class Basis:
         start = self.unmixing if self.unmixing.shape == (count, count) else None
         if not count:
             return self
-        coefficients = self.space.truncated(count).project(rows.reshape(-1, len(self.space.mean)))
+        leading = self.space.truncated(count)
+        blocks = [leading.project(rows[first : first + BLOCK]) for first in range(0, len(rows), BLOCK)]
         if rehearsed is not None:
-            coefficients = np.concatenate([coefficients, rehearsed[:, :count]])
+            blocks.append(rehearsed[:, :count])
+        coefficients = np.concatenate(blocks or [np.zeros((0, count), np.float32)])
         if len(coefficients) < (2 * count if start is None else count):
             return self
         if start is not None and (missing := ROWS_PER_COMPONENT * count - len(coefficients)) > 0:

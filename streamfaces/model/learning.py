@@ -36,6 +36,6 @@ def learn(model: Model, batch: TrainingBatch) -> Model:
     earlier = basis.recent or RecentRows(batch.rows[:0], 0)
     recent = RecentRows(np.concatenate([earlier.rows, batch.rows])[-RECENT_ROWS:], earlier.new + len(batch.rows))
     if recent.new >= len(recent.rows) // ROWS_PER_NEW_ROW:
-        basis = with_ica_refreshed(settings, basis, recent.rows.astype(np.float32))
+        basis = with_ica_refreshed(settings, basis, recent.rows)
         recent = replace(recent, new=0)
     return model.with_basis(replace(basis, recent=recent))

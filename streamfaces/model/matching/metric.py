@@ -107,14 +107,15 @@ class Metric:
         part stands out afterwards.
         """
         centred = np.subtract(rows, self.mean, dtype=np.float32)
-        added, worn = usual.covers.on(centred) if usual.covers else (None, None)
-        if added is None or worn is None or not worn.any():
-            whole = self.whitened(centred)
-            return whole, np.zeros(whole.shape[:-1]), visibility(whole, usual.energy[1])
-        uncovered = visibility_beside(added, usual.energy[0])
-        whole = self.whitened((centred - added) * uncovered)
-        unexplained = (1 - worn[..., None]) * (1 - visibility(whole, usual.energy[1]))
-        return whole, 1 - uncovered.mean(axis=-1), np.minimum(uncovered, 1 - unexplained)
+        if usual.covers:
+            added, worn = usual.covers.on(centred)
+            if worn.any():
+                uncovered = visibility_beside(added, usual.energy[0])
+                whole = self.whitened((centred - added) * uncovered)
+                otherwise_hidden = (1 - worn[..., None]) * (1 - visibility(whole, usual.energy[1]))
+                return whole, 1 - uncovered.mean(axis=-1), np.minimum(uncovered, 1 - otherwise_hidden)
+        whole = self.whitened(centred)
+        return whole, np.zeros(whole.shape[:-1]), visibility(whole, usual.energy[1])
 
     def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int], covers: Covers | None = None) -> Metric:
         """`faces` describes many ordinary ones, and `grid` is the shape of the places among their features."""
