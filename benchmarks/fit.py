@@ -9,7 +9,6 @@ import random
 import resource
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from importlib.util import find_spec
@@ -24,17 +23,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import best_time, table
 from benchmarks.faces import SIDE, real_faces
+from benchmarks.measured import finish, run, start
 from streamfaces.model.storage.file import checkpoint_of, load_model
 
 COMPONENTS = 150
 PIXELS = ("--features", "pixels", "--components", COMPONENTS)
 PEER_BATCHES = (256, 512, 1024)
 PEER_TRIAL_ROWS, PEER_ROWS = 2048, 8192
-# A child's own high-water mark. The one that `wait4` reports can be its parent's.
-MEASURED = (
-    "import atexit, pathlib; from streamfaces.cli import main; atexit.register(lambda: "
-    "print(pathlib.Path('/proc/self/status').read_text().split('VmHWM:')[1].split()[0])); main()"
-)
 
 
 def write_faces(path: Path, rows: int, **storage) -> Path:
@@ -49,24 +44,6 @@ def write_faces(path: Path, rows: int, **storage) -> Path:
     with path.open("rb") as file:
         os.fsync(file.fileno())
     return path
-
-
-def start(*arguments, **options) -> subprocess.Popen:
-    command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
-
-
-def finish(process: subprocess.Popen) -> float:
-    """The peak memory in MB."""
-    output, errors = process.communicate()
-    if process.returncode:
-        raise RuntimeError(errors)
-    return int(output.split()[-1]) * 1024 / 1e6
-
-
-def run(*arguments, **options) -> tuple[float, float]:
-    """Seconds and peak memory of a whole command."""
-    return best_time(lambda: finish(start(*arguments, **options)), 1)
 
 
 def fit_anew(source: Path, *arguments, **options) -> tuple[float, float]:

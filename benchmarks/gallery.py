@@ -44,7 +44,7 @@ def row(folder: Path, video: Path, start: Model, people: list[Person]) -> list[s
     embedding = model.describe(np.array([next(recognizer.identify(portrait("hopper"))).faces[0].crop]))[0]
     with single_threaded():
         matching, _ = best_time(lambda: [model.matcher.ranking(embedding, 0.005) for _ in range(200)])
-    rate, _ = ours(path, video)
+    rate, *_ = ours(path, video)
     adding, _ = best_time(lambda: (recognizer.enroll("one more", portrait("hopper")), recognizer.save()), 1)
     seconds = [f"{value:.2f} s" for value in (projecting, saving, loading, adding)]
     return [

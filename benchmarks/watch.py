@@ -7,13 +7,15 @@ import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from benchmarks.common import data_folder, table
-from benchmarks.protocols import signers
+from benchmarks.measured import run
+from benchmarks.protocols import lfw_people, signers
 from streamfaces import Recognizer, open_source
 from streamfaces.faces.geometry import TEMPLATE, similarity
 from streamfaces.faces.weights import SFACE, YUNET
@@ -22,13 +24,20 @@ COMMAND = [sys.executable, "-m", "streamfaces"]
 PEER_FRAMES = 1300  # its pace is steady, and its start is not counted
 PEER_CROPS = 20
 ROUNDS = 3
+FRAMES_PER_FACE = 75
+MORE_PEOPLE = 150
 
 
-def joined_clips(path: Path, repeats: int, *filters: str) -> Path:
-    """All the signers' clips end to end, as H.264 like the originals."""
+def joined_clips(path: Path, repeats: int, *filters: str, frames_each: int | None = None) -> Path:
+    """All the signers' clips end to end, as H.264 like the originals. One that is too short runs on backwards."""
     clips = sorted(clip for clips in signers().values() for clip in clips)
     inputs = [argument for clip in clips for argument in ("-i", str(clip))]
     graph = ",".join([f"concat=n={len(clips)}", "setpts=N/30/TB", *filters])
+    if frames_each:
+        there_and_back = "[{0}:v]split[a{0}][b{0}];[b{0}]reverse[r{0}];[a{0}][r{0}]concat,trim=end_frame={1}[c{0}];"
+        numbers = range(len(clips))
+        cuts = "".join(there_and_back.format(number, frames_each) for number in numbers)
+        graph = cuts + "".join(f"[c{number}]" for number in numbers) + graph
     once = path.with_name(f"once-{path.name}")
     ffmpeg(*inputs, "-filter_complex", graph, "-r", "30", "-preset", "veryfast", "-pix_fmt", "yuv420p", once)
     ffmpeg("-stream_loop", repeats - 1, "-i", once, "-c", "copy", path)
@@ -46,15 +55,20 @@ def signers_model(path: Path, **settings: str) -> Path:
     return path
 
 
-def ours(model: Path, video: Path) -> tuple[float, list[bool]]:
-    """Frames per second of the command from start to exit, and which frames have a face."""
+def ours(model: Path, video: Path) -> tuple[float, list[bool], float]:
+    """Frames per second of the command from start to exit, which frames have a face, and its peak memory in MB."""
     copy, lines = model.with_name("watched.h5"), model.with_name("watched.jsonl")
     copy.write_bytes(model.read_bytes())
-    start = time.perf_counter()
-    subprocess.run([*COMMAND, "watch", copy, video, "--jsonl", lines], check=True, capture_output=True)
-    seconds = time.perf_counter() - start
+    seconds, peak = run("watch", copy, video, "--jsonl", lines)
     found = [bool(json.loads(line)["faces"]) for line in lines.read_text().splitlines()]
-    return len(found) / seconds, found
+    return len(found) / seconds, found, peak
+
+
+def with_more_people(model: Path, path: Path) -> Path:
+    recognizer = Recognizer.load(model)
+    recognizer.enroll_many({name: photos[:2] for name, photos in islice(lfw_people().items(), MORE_PEOPLE)})
+    recognizer.save(path)
+    return path
 
 
 class Peer(ABC):
@@ -132,13 +146,16 @@ class SFace(Peer):
 def report() -> str:
     with tempfile.TemporaryDirectory() as name:
         folder, scenes, sface, lbph = Path(name), data_folder() / "scenes", SFace(), Lbph()
-        default, clips = signers_model(folder / "default.h5"), joined_clips(folder / "signers.mp4", 4)
+        default = signers_model(folder / "default.h5")
+        clips = joined_clips(folder / "signers.mp4", 4, frames_each=FRAMES_PER_FACE)
+        crowded = with_more_people(default, folder / "crowded.h5")
         large = joined_clips(folder / "large.mp4", 1, "scale=1440:1080", "pad=1920:1080:240:0")
         alone = signers_model(folder / "alone.h5", network="none")
         cascade = signers_model(folder / "cascade.h5", detector="cascade", network="none")
         cases = [
             ("Signers, 640x480", default, sface, clips, PEER_FRAMES),
-            ("The same, `--network none`", alone, lbph, clips, PEER_FRAMES),
+            (f"The same, with {MORE_PEOPLE} more people enrolled", crowded, sface, clips, 300),
+            ("Two people, `--network none`", alone, lbph, clips, PEER_FRAMES),
             ("The same, and the cascade", cascade, lbph, clips, PEER_FRAMES),
             ("Signers, 1920x1080", default, sface, large, 150),
             ("`corridor.mp4`, mostly empty", default, sface, scenes / "corridor.mp4", 1400),
@@ -148,19 +165,29 @@ def report() -> str:
         for label, model, peer, video, limit in cases:
             turns = ROUNDS if model in (default, alone) and video == clips else 1
             runs = [(peer.at_its_best(video, limit), ours(model, video)) for _ in range(turns)]
-            (peer_rate, peer_found), (rate, found) = map(max, zip(*runs, strict=True))
+            (peer_rate, peer_found), (rate, found, peak) = map(max, zip(*runs, strict=True))
             both = np.array(found[: len(peer_found)])[peer_found]
             share = f"{100 * both.mean():.1f}% of {len(both):,}" if len(both) else "it finds none"
             theirs = f"{peer_rate:.0f}, with {'SFace' if peer is sface else 'LBPH'}"
-            rows.append([label, f"{len(found):,}", f"{rate:.0f}", theirs, f"{rate / peer_rate:.1f}x", share])
-    header = ["Video", "Frames", "streamfaces, frames/s", "OpenCV loop", "Ratio", "The peer's frames with a face found"]
+            rows.append(
+                [label, f"{len(found):,}", f"{rate:.0f}", theirs, f"{rate / peer_rate:.1f}x", share, f"{peak:.0f} MB"]
+            )
+    header = [
+        "Video",
+        "Frames",
+        "streamfaces, frames/s",
+        "OpenCV loop",
+        "Ratio",
+        "The peer's frames with a face found",
+        "Peak memory",
+    ]
     return (
         "## Watching\n\n"
         "The whole `watch --jsonl` command with learning on and two people enrolled, from the start of Python to the "
-        "saved model. Among the signers a new face comes every 66 frames. The peer is a bare loop of OpenCV's YuNet "
-        "and its SFace or LBPH (20 crops a person) on every frame, with its best number of threads and YuNet's "
-        "default confidence; its start is not counted. In the first two rows, each side has the best of three turns. "
-        "On a clip as short as the classroom's, our time is nearly all "
+        f"saved model. Among the signers a new face comes every {FRAMES_PER_FACE} frames. The peer is a bare loop of "
+        "OpenCV's YuNet and its SFace or LBPH (20 crops a person) on every frame, with its best number of threads and "
+        "YuNet's default confidence; its start is not counted. In the first and third rows, each side has the best of "
+        "three turns. On a clip as short as the classroom's, our time is nearly all "
         f"start-up.\n\n{table(header, rows)}"
     )
 
