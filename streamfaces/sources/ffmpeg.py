@@ -53,7 +53,7 @@ class VideoDecoder:
     def fps(self) -> float | None:
         """The declared frames per second, unless it is really a time base or missing."""
         is_bare = self.container.format.flags & av.format.Flags.no_timestamps.value  # its average is a stand-in
-        rate = float(self.track.guessed_rate if is_bare else self.track.average_rate or self.track.guessed_rate)
+        rate = float((None if is_bare else self.track.average_rate) or self.track.guessed_rate or 0)
         return rate if 0 < rate < 1000 else None
 
     def frames(self, packets: Iterable[av.Packet[Any]]) -> Iterator[av.VideoFrame | None]:
