@@ -11,7 +11,6 @@ from streamfaces.evaluation.classifiers import CLASSIFIERS, nearest_neighbour
 from streamfaces.evaluation.faces import Described
 from streamfaces.evaluation.splits import Fold
 from streamfaces.model.basis import Basis
-from streamfaces.model.matching.method_names import DEFAULT_METHOD
 from streamfaces.model.matching.methods import METHODS, Method, Training
 from streamfaces.model.matching.metric import unit
 from streamfaces.subspace.batch import fit_pca
@@ -35,7 +34,7 @@ def closed_trial(
 ) -> dict[str, Answers | str]:
     """For each method its answers, or what it needs and the fold lacks."""
     start = time.thread_time()
-    training, test = _training(kind, labels, fold.train, methods), kind.rows[fold.test]
+    training, test = _training(kind, labels, fold.train), kind.rows[fold.test]
     basis_seconds = time.thread_time() - start
     outcomes: dict[str, Answers | str] = {}
     for name in methods:
@@ -65,12 +64,10 @@ def closed_trial(
     return outcomes
 
 
-def _training(kind: Described, labels: np.ndarray, faces: np.ndarray, methods: Sequence[str]) -> Training:
+def _training(kind: Described, labels: np.ndarray, faces: np.ndarray) -> Training:
     """From nothing, since a starter basis may have seen the test faces."""
     rows, settings = kind.rows[faces], kind.settings
     basis = replace(Basis.empty(rows.shape[1]), space=fit_pca(rows, settings.components))
-    if DEFAULT_METHOD in methods:
-        basis = basis.refreshed(rows, settings.ica)
     return Training(basis, settings.components, rows, labels[faces])
 
 
