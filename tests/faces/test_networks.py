@@ -16,6 +16,7 @@ from streamfaces import Recognizer, StreamfacesError
 from streamfaces.demo import portrait
 from streamfaces.faces import weights
 from streamfaces.faces.detection.yunet import YuNet
+from streamfaces.faces.features import choice
 from streamfaces.faces.features.choice import FeatureChoice
 from streamfaces.faces.features.neural import Scaling
 from tests.support import cli
@@ -41,6 +42,7 @@ def hub(tmp_path, monkeypatch):
     """A loopback server in the hub's place, and an empty cache. Gives the path that it serves YuNet from."""
     monkeypatch.setattr(weights, "RETRY_WAITS", (0, 0))
     monkeypatch.setattr(Hub, "failures", [])
+    choice._load.cache_clear()  # an earlier test may have loaded the network
     handler = functools.partial(Hub, directory=tmp_path / "hub")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
