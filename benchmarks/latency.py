@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.common import data_folder, table
 from streamfaces import Recognizer, open_source
 from streamfaces.live import learner
+from streamfaces.live.visits import Visits
 from streamfaces.server.live_page import LivePage
 from streamfaces.server.page import Page
 from tests.support.browser import chromium
@@ -83,7 +84,8 @@ def measure(frames: list[bytes], folder: Path) -> tuple[np.ndarray, np.ndarray, 
     process = get_context("spawn").Process(target=surroundings, args=(other_end, frames, program), daemon=True)
     process.start()
     other_end.close()
-    feed = LivePage(recognizer, live=True)
+    visits = Visits()
+    feed = LivePage(recognizer, visits, live=True)
     with (
         Page(feed) as page,
         patch.object(learner, "learn", timed_learn),
@@ -92,6 +94,7 @@ def measure(frames: list[bytes], folder: Path) -> tuple[np.ndarray, np.ndarray, 
         page.start()
         pipe.send(page.link)
         for result in results:
+            visits.update(result, recognizer.model)
             feed.add(result)
             number = number_of(result.image)
             times[number], boxed[number] = (result.arrived, time.monotonic()), bool(result.faces)
