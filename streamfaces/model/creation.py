@@ -19,9 +19,8 @@ from streamfaces.model.edits import reframed_gallery, with_enrolled_faces
 from streamfaces.model.gallery import Gallery
 from streamfaces.model.model import Model
 from streamfaces.model.settings import Choices, Settings, check_choices, check_same_settings
-from streamfaces.model.starter import packaged_starter, with_ica_refreshed
+from streamfaces.model.starter import cut_to, packaged_starter
 from streamfaces.model.storage.file import ModelFile, load_model
-from streamfaces.subspace.pca import with_spares
 from streamfaces.system.log import log
 from streamfaces.system.progress import Progress
 
@@ -31,7 +30,7 @@ def new_model(*, from_nothing: bool = False, **choices: Unpack[Choices]) -> Mode
     check_choices(choices)
     settings, basis = _beginning(choices, from_nothing)
     settings = with_weights(_with_choices(settings, choices), choices, new=True)
-    return Model.build(settings, _cut_to(settings, basis), Gallery())
+    return Model.build(settings, cut_to(settings, basis), Gallery())
 
 
 def open_model(path: Path, choices: Choices, from_nothing: bool = False) -> tuple[Model, ModelFile]:
@@ -59,11 +58,11 @@ def rebuilt(model: Model, choices: Choices, progress: Progress | None = None) ->
     if not (choices.get("features") or rescaled or choices.get("starter")):
         settings = _with_choices(old, choices)
         resized = (settings.components, settings.ica) != (old.components, old.ica)
-        basis = _cut_to(settings, model.basis) if resized else model.basis
+        basis = cut_to(settings, model.basis) if resized else model.basis
     else:
         settings, basis = _begun_again(model, choices)
         gallery = reframed_gallery(gallery, old.framing, settings.framing)
-        basis = with_enrolled_faces(settings, _cut_to(settings, basis), gallery.samples())
+        basis = with_enrolled_faces(settings, cut_to(settings, basis), gallery.samples())
     settings = with_weights(settings, choices, new=False)
     return Model.build(settings, replace(basis, generation=model.basis.generation + 1), gallery, progress, [model])
 
@@ -136,12 +135,3 @@ def _with_choices(settings: Settings, choices: Choices) -> Settings:
         components=components,
         ica=min(settings.ica if ica is None else int(ica), components),
     )
-
-
-def _cut_to(settings: Settings, basis: Basis) -> Basis:
-    cut = basis.limited(with_spares(settings.components), settings.ica)
-    if len(cut.unmixing) or not cut.knows_people:
-        return cut
-    # Another number of independent components can be had from the starter's examples, without a face.
-    no_rows = cut.space.components[:0]
-    return replace(with_ica_refreshed(settings, cut, no_rows), ica_refreshes=cut.ica_refreshes)

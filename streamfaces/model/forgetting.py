@@ -12,9 +12,9 @@ from streamfaces.model.basis import Basis, Origin
 from streamfaces.model.gallery import Person
 from streamfaces.model.matching.metric import FACES_PER_DIRECTION
 from streamfaces.model.model import Model, rows_of
-from streamfaces.model.starter import different_faces, packaged_metric, packaged_starter
+from streamfaces.model.starter import cut_to, different_faces, packaged_metric, packaged_starter
 from streamfaces.model.teaching import learns_from_enrolment
-from streamfaces.subspace.pca import Eigenspace, with_spares
+from streamfaces.subspace.pca import Eigenspace
 
 MANY_PEOPLE = 1000  # different faces
 LARGE_FIT = 10_000  # faces; more work than this is never thrown away unasked
@@ -45,7 +45,7 @@ def made_anew(model: Model) -> Basis:
     settings, old = model.settings, model.basis
     starter = settings.features.kind.starter
     basis = packaged_starter(starter).basis if starter else Basis.empty(len(old.space.mean))
-    return replace(basis.limited(with_spares(settings.components), settings.ica), generation=old.generation + 1)
+    return replace(cut_to(settings, basis), generation=old.generation + 1)
 
 
 def _rebuilt_share(space: Eigenspace, rows: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from streamfaces.model.basis import Basis
 from streamfaces.model.basis_codec import decode_basis, encode_basis
 from streamfaces.model.matching.metric import Metric, fit_metric
 from streamfaces.model.settings import Settings
-from streamfaces.subspace.pca import Eigenspace, merge
+from streamfaces.subspace.pca import Eigenspace, merge, with_spares
 from streamfaces.system.arrays import Arrays, floats, halved_if_lossless
 
 
@@ -68,6 +68,16 @@ def with_ica_refreshed(settings: Settings, basis: Basis, rows: np.ndarray) -> Ba
     if starter and basis.knows_people:
         rehearsed = packaged_starter(starter).examples_among(basis.space.truncated(settings.ica))
     return basis.refreshed(rows, settings.ica, rehearsed)
+
+
+def cut_to(settings: Settings, basis: Basis) -> Basis:
+    """The basis with the numbers of components that the settings ask for."""
+    cut = basis.limited(with_spares(settings.components), settings.ica)
+    if len(cut.unmixing) or not cut.knows_people:
+        return cut
+    # Another number of independent components can be had from the starter's examples, without a face.
+    no_rows = cut.space.components[:0]
+    return replace(with_ica_refreshed(settings, cut, no_rows), ica_refreshes=cut.ica_refreshes)
 
 
 def leaning_on(name: str, own: Basis) -> Basis:

@@ -9,6 +9,7 @@ from benchmarks import conditions, protocols
 from benchmarks.photo_trials import Trial
 from streamfaces import Recognizer
 from streamfaces.model.creation import new_model, rebuilt
+from streamfaces.model.forgetting import made_anew
 from streamfaces.model.learning import TrainingBatch, learn
 from streamfaces.model.matching.covers import Covers
 from streamfaces.model.starter import packaged_starter
@@ -80,3 +81,7 @@ def test_the_covers_are_saved_with_the_model_and_go_with_the_ica_stage(tmp_path)
     without = rebuilt(recognizer.model, {"ica": 0})
     assert without.matcher.metric.usual.covers is None
     assert rebuilt(without, {"ica": 32}).matcher.metric.usual.covers is not None
+
+
+def test_a_basis_made_anew_has_the_models_number_of_independent_components():
+    assert len(made_anew(new_model(detector="cascade", network="none", ica=16)).unmixing) == 16

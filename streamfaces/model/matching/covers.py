@@ -1,4 +1,4 @@
-"""Finding a mask, dark glasses or a hand by the independent components.
+"""Finding a mask or dark glasses by the independent components.
 
 Faces vary in many small ways at once, and a cover in one large way at one place. So where a basis has seen covers,
 ICA gives each kind a component of its own, which is near zero for every bare face. A face that lies far out along
