@@ -73,7 +73,7 @@ def test_by_keyboard_on_a_narrow_screen_a_face_that_has_left(browser, camera, pi
         tab.keyboard.press("Tab")
         chosen = tab.locator("#faces :focus").bounding_box()["x"]
         tab.keyboard.press("Enter")
-        expect(tab.locator("#naming")).to_be_visible()
+        expect(tab.locator("#naming-face")).to_have_attribute("src", re.compile("held"))
         camera.play([np.zeros_like(pictures[0])])
         expect(tab.locator("#lately li")).to_have_count(2)
         type_name(tab, " ")

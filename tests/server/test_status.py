@@ -24,8 +24,12 @@ def test_a_finished_file_stays_open_for_naming(browser, pictures, tmp_path):
     model, events, video = tmp_path / "m.h5", tmp_path / "events.jsonl", write_video(tmp_path / "a.avi", pictures[:60])
     with started("watch", model, video, "--events", events, *QUICK) as (process, link):
         with tab_at(browser, link, **PHONE) as tab:
-            tab.locator("#present button").first.click()
-            tab.keyboard.type("Eil")
+            slow = []
+            tab.route("**/hold_visit", lambda request: slow.append(request), times=1)
+            with tab.expect_request("**/hold_visit"):
+                tab.locator("#present button").first.click()
+            tab.keyboard.type("Eil")  # before the server has answered
+            slow[0].continue_()
             expect(tab.locator("#status")).to_have_text("End of the file")
             assert [event["event"] for event in json_lines(events.read_text())] == ["begin", "begin", "end", "end"]
             assert_fits(tab)

@@ -7,12 +7,18 @@ import { opinionsOf } from "./scene.js";
 const SUGGESTIONS = 6;
 let held = null;
 
-export async function nameFace({ track, name, position }) {
-  open(await post("hold", { track, frame: position }), name);
-}
+export const nameFace = ({ track, name, position }) => openWhileAsking(post("hold", { track, frame: position }), name);
+export const nameVisit = ({ visit, name }) => openWhileAsking(post("hold_visit", { visit }), name);
 
-export async function nameVisit({ visit, name }) {
-  open(await post("hold_visit", { visit }), name);
+// The form does not wait for the server, or the first letters that somebody types would be lost.
+async function openWhileAsking(holding, called) {
+  const mine = open(holding, called);
+  try {
+    mine.key = await holding;
+  } catch (error) {
+    if (held === mine) close();
+    throw error;
+  }
 }
 
 // Opens the file picker. `name` is filled in afterwards.
@@ -25,7 +31,7 @@ export function namePhotos(name = "") {
 async function readPhotos(files, name) {
   const key = await post("hold_photos");
   document.querySelector("dialog[open]")?.close();
-  const mine = open(key, null, true);
+  const mine = Object.assign(open(Promise.resolve(key), null, true), { key });
   $("name").value = name;
   setBusy(true);
   for (const [place, file] of files.entries()) {
@@ -40,10 +46,11 @@ async function readPhotos(files, name) {
   if (mine.pressedSave && usable === files.length) save("");
 }
 
-function open(key, called, photos = false) {
+// `holding` promises the key under which the server holds the face.
+function open(holding, called, photos = false) {
   const opener = $("naming").contains(document.activeElement) ? held.opener : document.activeElement;
   close();
-  held = { key, opener, called: called ?? "", photos };
+  held = { holding, opener, called: called ?? "", photos };
   $("naming").reset();
   $("naming-face").removeAttribute("src");
   setText($("naming-title"), called ? `Not ${isolated(called)}? Who is this?` : "Who is this?");
@@ -80,11 +87,11 @@ function advice({ progress, instruction, in_view, views }, mode) {
 
 function close() {
   if (!held) return;
-  const { key, opener } = held;
+  const { holding, opener } = held;
   held = null;
   if ($("naming").contains(document.activeElement)) focusFirst(opener, $("viewer"));
   $("naming").hidden = true;
-  post("release", { key }).catch(() => {}); // the server lets go of old ones by itself
+  holding.then((key) => post("release", { key })).catch(() => {}); // the server lets go of old ones by itself
 }
 
 // The button keeps the focus, which a disabled one would lose.
@@ -112,8 +119,8 @@ async function save(answer) {
   if (mine.busy) return;
   setBusy(true);
   setError($("naming-error"), "");
-  const request = { key: mine.key, name: $("name").value, called: mine.called, answer };
-  const outcome = await post("enroll", request).catch((error) => ({ error }));
+  const request = { name: $("name").value, called: mine.called, answer };
+  const outcome = await mine.holding.then((key) => post("enroll", { key, ...request })).catch((error) => ({ error }));
   if (mine.cancelled) {
     if (outcome.undo) await post("undo", { number: outcome.undo }); // the cancel came too late for the server
     return toast("Cancelled. Nothing was saved.");
