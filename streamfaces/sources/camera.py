@@ -23,21 +23,23 @@ RETRY_SECONDS = 0.02
 BOARD_NAME = Path("/proc/device-tree/model")
 
 
-def open_camera(device: int | str, reconnect: bool) -> LiveSource:
+def open_camera(device: int | str, reconnect: bool, name: str | None = None, patient: bool = False) -> LiveSource:
     """Open a camera by number, or on Linux by the path of its device."""
-    name = f"camera {device}" if isinstance(device, int) else printable(device)
+    name = name or (f"camera {device}" if isinstance(device, int) else printable(device))
     if isinstance(device, int) and device not in NUMBERS:
         raise SourceError(f"{name}: no such camera. They are numbered from 0 to {NUMBERS[-1]}.")
-    if isinstance(device, str) and not (device.isprintable() and os.path.exists(device)):  # noqa: PTH110
-        raise SourceError(f"{name}: no such device. Plug the camera in; `ls /dev/video*` lists the cameras.")
     # OpenCV has these settings for the whole process only. It would print each failed attempt to reconnect,
     # and on Linux wait ten seconds for a stalled camera.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "4")
-    return LiveSource(name, lambda: _connect(device, name), reconnect=reconnect)
+    if patient and sys.platform == "darwin":
+        cv2.VideoCapture(device).release()  # macOS asks for permission on the main thread only
+    return LiveSource(name, lambda: _connect(device, name), reconnect=reconnect, patient=patient)
 
 
 def _connect(device: int | str, name: str) -> Connection:
+    if isinstance(device, str) and not (device.isprintable() and os.path.exists(device)):  # noqa: PTH110
+        raise SourceError(f"{name}: no such device. Plug the camera in; `ls /dev/video*` lists the cameras.")
     capture = cv2.VideoCapture(device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY)
     try:
         if not capture.isOpened():

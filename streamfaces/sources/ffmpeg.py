@@ -1,7 +1,9 @@
 """Decoding with FFmpeg, for files and streams alike, and showing each frame as a player would."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import av
@@ -13,6 +15,7 @@ from av.video.reformatter import VideoReformatter
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
+from streamfaces.sources.live import Connection, Skipped, Unconverted
 from streamfaces.sources.pixels import square_size
 
 # Up to this size one thread decodes faster than faces are labelled, and more only compete with that.
@@ -21,6 +24,9 @@ ONE_THREAD_PIXELS = 1280 * 720
 CONVERTIBLE_COLOURS, UNSPECIFIED_COLOURS = (0, 1, 2, 4, 5, 6, 7, 9), 2
 # For what is read through a file object: FFmpeg may open nothing itself, so a playlist cannot send it elsewhere.
 SELF_CONTAINED = {"protocol_whitelist": "none"}
+# The pixel formats of cameras, whose first plane is the brightness at a byte a pixel.
+BRIGHTNESS_FIRST = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
+LONGEST_LAG = 1.5  # seconds by which decoding may fall behind a live stream
 
 
 class VideoDecoder:
@@ -59,14 +65,26 @@ class VideoDecoder:
     def frames(self, packets: Iterable[av.Packet[Any]]) -> Iterator[av.VideoFrame | None]:
         """Each frame of the track's packets, or None for a damaged one."""
         for packet in packets:
-            try:
-                frames = self._codec.decode(packet) if packet.size else []
-            except av.FFmpegError:
-                yield None
+            yield from self._decoded(packet)
+        yield from self._held_back()
+
+    def live_frames(self, packets: Iterable[av.Packet[Any]]) -> Connection:
+        """The frames of a stream. If decoding falls behind it, packets are skipped up to a key frame of the present."""
+        behind, skipping, last_stamp = 0.0, False, None  # behind by so many seconds
+        for packet in packets:
+            if packet.dts is not None and last_stamp is not None and packet.dts > last_stamp:
+                behind = max(behind - float((packet.dts - last_stamp) * packet.time_base), 0)
             else:
-                yield from frames
-        with suppress(av.FFmpegError):
-            yield from self._codec.decode(None)  # those that the decoder still holds
+                behind = 0  # without steady time stamps there is no telling
+            last_stamp = packet.dts
+            skipping = behind > LONGEST_LAG or (skipping and not (packet.is_keyframe and behind == 0))
+            if skipping:
+                yield Skipped()
+                continue
+            began = time.monotonic()
+            yield from map(self._unconverted, self._decoded(packet))
+            behind += time.monotonic() - began
+        yield from map(self._unconverted, self._held_back())
 
     def picture(self, frame: av.VideoFrame) -> np.ndarray:
         """The frame in BGR, upright and with square pixels."""
@@ -86,6 +104,25 @@ class VideoDecoder:
                 f"{self._name}: its pixel format {frame.format.name} is not supported. Convert it to H.264."
             ) from None
         return np.ascontiguousarray(_upright(image, self._orientation))
+
+    def _decoded(self, packet: av.Packet[Any]) -> Sequence[av.VideoFrame | None]:
+        try:
+            return self._codec.decode(packet) if packet.size else []
+        except av.FFmpegError:
+            return [None]
+
+    def _held_back(self) -> Iterator[av.VideoFrame]:
+        with suppress(av.FFmpegError):
+            yield from self._codec.decode(None)
+
+    def _unconverted(self, frame: av.VideoFrame | None) -> np.ndarray | Unconverted | None:
+        if frame is None:
+            return None
+        if frame.format.name not in BRIGHTNESS_FIRST:
+            return self.picture(frame)
+        plane = frame.planes[0]
+        brightness = np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+        return Unconverted(brightness, partial(self.picture, frame))
 
     def _check_size(self, width: int, height: int) -> None:
         if width * height > limits.MAX_FRAME_PIXELS:

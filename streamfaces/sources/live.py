@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,22 @@ from streamfaces.sources.base import Frame, Source
 from streamfaces.system.background import start_thread, wait_for
 from streamfaces.system.log import log
 
+
+class Unconverted(NamedTuple):
+    """A decoded frame. Turning it into BGR costs almost as much as decoding did, so that waits until it is wanted."""
+
+    brightness: np.ndarray
+    picture: Callable[[], np.ndarray]
+
+
+class Skipped:
+    """A frame that was left undecoded in order to catch up."""
+
+
 # One connection's pictures, with None for a damaged one. It raises SourceError, or ends, when it is lost.
-type Connection = Generator[np.ndarray | None]
+type Connection = Generator[np.ndarray | Unconverted | Skipped | None]
+# Whether to hand a frame over, given its picture or only its brightness, and its time of arrival.
+type Filter = Callable[[np.ndarray, float], bool]
 
 FIRST_RETRY_SECONDS = 0.1
 LAST_RETRY_SECONDS = 1.0
@@ -61,7 +76,7 @@ def unreachable(name: str, error: BaseException | None) -> SourceError:
     )
 
 
-class _Receiver:
+class Receiver:
     """The reading thread's side. It does not refer to the source, so that a forgotten source is collected."""
 
     def __init__(self, name: str, connect: Callable[[], Connection], reconnect: bool) -> None:
@@ -69,7 +84,12 @@ class _Receiver:
         self.changed = threading.Condition()
         self.newest: tuple[np.ndarray, float] | None = None
         self.gap = False
-        self.dropped = self.damaged = self.reconnects = 0
+        self.received = self.dropped = self.damaged = self.reconnects = 0
+        self.online: bool | None = None  # None until the first attempt to connect has ended
+        self.problem: str | None = None
+        self.first_arrival = 0.0
+        self.last_arrival = time.monotonic()
+        self.wanted: Filter | None = None
         self.stopped = self.ended = False
         self.failure: Exception | None = None
         self._connect = connect
@@ -79,12 +99,13 @@ class _Receiver:
     def connect(self) -> Connection:
         """A connection that has proved itself with one picture."""
         connection = self._connect()
-        for damaged, image in enumerate(connection):
-            if image is not None:
+        for damaged, frame in enumerate(connection):
+            if isinstance(frame, np.ndarray | Unconverted):
                 self.damaged += damaged
                 again = self._shape is not None
                 self.reconnects += again
-                self._offer(image, gap=again)
+                self.online, self.problem = True, None
+                self._offer(frame, gap=again)
                 return connection
             if damaged >= DAMAGED_AT_START or self.stopped:
                 break
@@ -92,7 +113,9 @@ class _Receiver:
         raise SourceError(f"{self.name}: sends no picture that can be decoded. Check the address and the camera.")
 
     def run(self, connection: Connection | None) -> None:
+        """Without a connection, it makes the first one too."""
         try:
+            connection = connection or self._keep_trying(delay=0)
             while connection is not None:
                 self._receive(connection)
                 connection = self._connect_again()
@@ -108,29 +131,39 @@ class _Receiver:
 
     def _receive(self, connection: Connection) -> None:
         with closing(connection), suppress(SourceError):
-            for image in connection:
+            for frame in connection:
                 if self.stopped:
                     return
-                if image is None:
+                if frame is None:
                     self.damaged += 1
+                elif isinstance(frame, Skipped):
+                    self.received += 1
+                    self.dropped += 1
                 else:
-                    self._offer(image, gap=image.shape != self._shape)
+                    self._offer(frame)
 
     def _connect_again(self) -> Connection | None:
         if self.stopped or not self._reconnect:
             return None
-        log.warning("%s: no more frames arrive. Reconnecting until they do.", self.name)
-        lost, delay, reported = time.monotonic(), FIRST_RETRY_SECONDS, set()
+        self.online, self.problem = False, f"{self.name}: no more frames arrive."
+        log.warning("%s Reconnecting until they do.", self.problem)
+        return self._keep_trying(FIRST_RETRY_SECONDS)
+
+    def _keep_trying(self, delay: float) -> Connection | None:
+        began, reported = time.monotonic(), set()
         while self._wait(delay):
+            was_offline = self.online is False
             try:
                 connection = self.connect()
             except SourceError as error:
-                if str(error) not in reported and not self.stopped:
-                    reported.add(str(error))
-                    log.warning("Still trying. %s", error)
-                delay = min(2 * delay, LAST_RETRY_SECONDS)
+                self.online, self.problem = False, str(error)
+                if self.problem not in reported and not self.stopped:
+                    reported.add(self.problem)
+                    log.warning("Still trying. %s", self.problem)
+                delay = min(max(2 * delay, FIRST_RETRY_SECONDS), LAST_RETRY_SECONDS)
             else:
-                log.warning("%s: back after %.1f seconds.", self.name, time.monotonic() - lost)
+                if was_offline:
+                    log.warning("%s: back after %.1f seconds.", self.name, time.monotonic() - began)
                 return connection
         return None
 
@@ -141,32 +174,43 @@ class _Receiver:
             time.sleep(POLL_SECONDS)
         return not self.stopped
 
-    def _offer(self, image: np.ndarray, gap: bool) -> None:
+    def _offer(self, frame: np.ndarray | Unconverted, gap: bool = False) -> None:
+        raw = frame.brightness if isinstance(frame, Unconverted) else frame
+        gap |= self._shape not in (None, raw.shape)
+        self.received += 1
+        self._shape, self.last_arrival = raw.shape, time.monotonic()
+        self.first_arrival = self.first_arrival or self.last_arrival
+        if self.wanted and not self.wanted(raw, self.last_arrival) and not gap:
+            return
+        image = frame.picture() if isinstance(frame, Unconverted) else frame
         with self.changed:
             self.dropped += self.newest is not None
-            self.newest, self._shape = (image, time.monotonic()), image.shape
+            self.newest = image, self.last_arrival
             self.gap |= gap  # it outlives a dropped frame
             self.changed.notify_all()
 
 
 class LiveSource(Source):
-    """Frames as they arrive, numbered in the order in which they are handed over."""
+    """Frames as they arrive, numbered in the order in which they are handed over.
+
+    A `patient` one connects in the background, and so waits for a camera that is down at the start.
+    """
 
     live = True
 
-    def __init__(self, name: str, connect: Callable[[], Connection], *, reconnect: bool = True) -> None:
+    def __init__(
+        self, name: str, connect: Callable[[], Connection], *, reconnect: bool = True, patient: bool = False
+    ) -> None:
         super().__init__(name)
-        self._receiver = receiver = _Receiver(name, connect, reconnect)
+        self.receiver = receiver = Receiver(name, connect, reconnect)
         # In the caller's thread: a mistake fails at once, and macOS asks for permission on the main one only.
-        connection = receiver.connect()
-        assert receiver.newest
-        self._start = receiver.newest[1]
+        connection = None if patient else receiver.connect()
         self._index = 0
         self._thread = start_thread("receiver", lambda: receiver.run(connection), receiver.stop)
         weakref.finalize(self, receiver.stop)
 
     def _frames(self) -> Generator[Frame]:
-        receiver = self._receiver
+        receiver = self.receiver
         while not self.closed:
             with receiver.changed:
                 receiver.changed.wait_for(lambda: receiver.newest or receiver.ended, POLL_SECONDS)
@@ -180,7 +224,7 @@ class LiveSource(Source):
             if newest:
                 image, arrived = newest
                 self._index += 1
-                yield Frame(image, self._index - 1, arrived - self._start, self.name, gap, arrived)
+                yield Frame(image, self._index - 1, arrived - receiver.first_arrival, self.name, gap, arrived)
             elif receiver.failure:
                 raise receiver.failure
             elif ended:
@@ -188,7 +232,7 @@ class LiveSource(Source):
 
     def close(self) -> None:
         super().close()
-        self._receiver.stop()
+        self.receiver.stop()
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -3,6 +3,7 @@
 import os
 import socket
 from contextlib import closing
+from copy import replace
 from itertools import dropwhile, takewhile
 from typing import BinaryIO
 from urllib.parse import urlsplit
@@ -18,15 +19,16 @@ OPEN_SECONDS = 8.0  # includes the wait for a key frame
 DECODER_THREADS = 4  # each adds a frame of delay
 
 
-def open_stream(text: str, reconnect: bool) -> LiveSource:
+def open_stream(text: str, reconnect: bool, name: str | None = None, patient: bool = False) -> LiveSource:
     """Open a stream URL."""
     url = parse_url(text)
     if url is None or url.scheme not in SCHEMES:
         raise SourceError(
-            f"{printable(without_secrets(text))}: not a stream URL. Name a file by its path, and a "
+            f"{name or printable(without_secrets(text))}: not a stream URL. Name a file by its path, and a "
             f"stream as SCHEME://[USER:PASSWORD@]HOST[:PORT]/PATH with one of {', '.join(SCHEMES)}."
         )
-    return LiveSource(url.name, lambda: _connect(url), reconnect=reconnect)
+    named = replace(url, name=name or url.name)
+    return LiveSource(named.name, lambda: _connect(named), reconnect=reconnect, patient=patient)
 
 
 def _connect(url: StreamUrl) -> Connection:
@@ -69,10 +71,9 @@ def _decoded(url: StreamUrl, deadline: Deadline, body: BinaryIO | None = None) -
     try:
         with av.open(body or url.with_credentials, "r", container_options=options, timeout=timeouts) as container:
             decoder = VideoDecoder(container, name, min(DECODER_THREADS, os.process_cpu_count() or 1))
-            frames = decoder.frames(takewhile(lambda _: not deadline.passed, container.demux(decoder.track)))
+            frames = decoder.live_frames(takewhile(lambda _: not deadline.passed, container.demux(decoder.track)))
             # What comes before the first key frame cannot be decoded, and is not damaged.
-            for frame in dropwhile(lambda frame: frame is None, frames):
-                yield None if frame is None else decoder.picture(frame)
+            yield from dropwhile(lambda frame: frame is None, frames)
     except av.FFmpegError as error:  # its message quotes the URL
         if deadline.passed or isinstance(error, av.ExitError):
             raise unreachable(name, TimeoutError()) from None

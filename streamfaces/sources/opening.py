@@ -16,16 +16,18 @@ from streamfaces.system.urls import is_url, without_secrets
 type SourceSpec = int | str | os.PathLike[str] | Source
 
 
-def open_camera_or_stream(spec: int | str | os.PathLike[str], reconnect: bool) -> Source | None:
-    """None if `spec` names neither."""
+def open_camera_or_stream(
+    spec: int | str | os.PathLike[str], reconnect: bool, name: str | None = None, patient: bool = False
+) -> Source | None:
+    """None if `spec` names neither. `name` replaces the address in all messages; for `patient`, see `LiveSource`."""
     if isinstance(spec, str) and is_url(spec):
         from streamfaces.sources.network import open_stream
 
-        return open_stream(spec.strip(), reconnect)
+        return open_stream(spec.strip(), reconnect, name, patient)
     if isinstance(spec, int) or _is_camera_number(spec):
-        return open_camera(spec if isinstance(spec, int) else int(os.fspath(spec)), reconnect)
+        return open_camera(spec if isinstance(spec, int) else int(os.fspath(spec)), reconnect, name, patient)
     if os.fspath(spec).startswith(("/dev/video", "/dev/v4l/")):
-        return open_camera(os.fspath(spec), reconnect)
+        return open_camera(os.fspath(spec), reconnect, name, patient)
     return None
 
 
