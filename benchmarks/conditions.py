@@ -16,6 +16,7 @@ from streamfaces.faces.geometry import TEMPLATE, Detection, moved, similarity
 type Condition = Callable[[np.ndarray, Detection, np.random.Generator], np.ndarray]
 
 MASK_COLOURS = ((228, 205, 165), (240, 240, 240), (30, 30, 30), (160, 190, 150))
+SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
 
 
 def _painted(image, face, outlines, colour, random):
@@ -201,23 +202,56 @@ def newsprint(image, face, random):
     return _bytes(image + 45 * (np.sin(down) * np.sin(across))[..., None])
 
 
+def _swollen(image, middle, radius, strength):
+    down, across = np.indices(image.shape[:2], np.float32) - np.float32(middle[::-1])[:, None, None]
+    squeeze = 1 - strength * np.exp(-(down**2 + across**2) / radius**2)
+    x, y = middle
+    return cv2.remap(image, np.float32(x + across * squeeze), np.float32(y + down * squeeze), cv2.INTER_LINEAR)
+
+
 def wide_angle(image, face, random):
     """A doorbell's lens, which swells the middle of a face."""
-    down, across = np.indices(image.shape[:2], np.float32) - np.float32(face.landmarks[2, ::-1])[:, None, None]
-    squeeze = 1 - 0.25 * np.exp(-(down**2 + across**2) / (0.6 * face.box[2]) ** 2)
-    x, y = face.landmarks[2]
-    return cv2.remap(image, np.float32(x + across * squeeze), np.float32(y + down * squeeze), cv2.INTER_LINEAR)
+    return _swollen(image, face.landmarks[2], 0.6 * face.box[2], 0.25)
+
+
+def beauty_filter(image, face, random):
+    """Larger eyes and smooth skin."""
+    for eye in face.landmarks[:2]:
+        image = _swollen(image, eye, 0.18 * face.box[2], 0.25)
+    return cv2.bilateralFilter(image, 9, 40, face.box[2] / 30)
+
+
+def _in_perspective(image, face, corners):
+    """`corners` says where those of the face's box go, in units of its size."""
+    x, y, width, height = face.box
+    before, after = (np.float32(np.multiply(unit, (width, height)) + (x, y)) for unit in (SQUARE, corners))
+    to_new = cv2.getPerspectiveTransform(before, after)
+    return cv2.warpPerspective(image, to_new, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def from_above(image, face, random):
+    return _in_perspective(image, face, [(-0.1, 0), (1.1, 0), (0.88, 0.95), (0.12, 0.95)])
+
+
+def slanted(image, face, random):
+    """As at the edge of a wide lens."""
+    return _in_perspective(image, face, [(0.12, 0), (1.12, 0), (0.88, 1), (-0.12, 1)])
+
+
+def grinning(image, face, random):
+    return _swollen(image, face.landmarks[3:].mean(axis=0), 0.3 * face.box[2], 0.3)
 
 
 # The thresholds are fitted on the first group, and only reported on the second.
 FITTED: list[Condition] = [
     *(mask, spectacles, hand, eye_patch, watermark),
-    *(close_up, overexposed, side_light, grainy, squeezed, scanlines),
+    *(close_up, overexposed, side_light, grainy, squeezed, scanlines, wide_angle, from_above),
 ]
 HELD_OUT: list[Condition] = [
     *(sunglasses, cap, beard, moustache, fringe, face_paint, fence),
-    *(tight_crop, far_away, stretched, wide_angle, compressed, posterised, oversharpened, shaken, newsprint),
+    *(tight_crop, far_away, stretched, compressed, posterised, oversharpened, shaken, newsprint),
     *(dim, glare, from_below, blinds),
+    *(beauty_filter, slanted, grinning),
 ]
 
 # The same for a camera that both enrols its people from clips and watches the strangers.

@@ -18,7 +18,7 @@ from streamfaces.model.model import Model
 
 GALLERY_SIZES = (1, 2, 4, 10)
 # `benchmarks.calibration` fits this as it does the product's numbers, so that the two compare fairly.
-SFACE_ALONE = NetworkCalibration(mean=0.224, deviation=0.06, same_setting=0.482, eigenface_share=0)
+SFACE_ALONE = NetworkCalibration(mean=0.229, deviation=0.06, same_setting=0.356, eigenface_share=0, same_lens=10)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from streamfaces.model.matching.covers import Covers
 from streamfaces.model.matching.methods import Method, Training, method_named
 from streamfaces.model.matching.metric import Metric
 from streamfaces.model.settings import Settings
-from streamfaces.model.starter import leaning_on, packaged_starter
+from streamfaces.model.starter import cut_to, leaning_on, packaged_starter
 from streamfaces.subspace.linalg import in_row_order
-from streamfaces.subspace.pca import with_spares
 
 TRAINING_PEOPLE = 128
 TRAINING_ROWS = 1024  # the most that a method is fitted from
@@ -27,7 +26,7 @@ def metric_for(
     features, method = settings.features.load(), method_named(settings.method)
     starter = features.starter
     if starter and not basis.knows_people:
-        basis = leaning_on(starter, basis).limited(with_spares(settings.components), settings.ica)
+        basis = cut_to(settings, leaning_on(starter, basis))
     people = [rows_of(person, count) for person, count in training_counts(method, basis, counts).items()]
     rows = np.concatenate([np.zeros((0, features.width), np.float32), *people])
     labels = np.repeat(np.arange(len(people)), [len(own) for own in people]).astype(np.intp)

@@ -9,6 +9,6 @@ STARTER_WEIGHT = 2000.0
 
 
 def packaged_arrays(name: str) -> dict[str, np.ndarray]:
-    """`gabor` (the basis), `landmarks` or `decoder`. `benchmarks/starter.py` builds them."""
+    """`gabor` (the basis), `landmarks` and `decoder` come from benchmarks/starter.py, `lenses` from lenses.py."""
     with (files(__name__) / f"{name}.npz").open("rb") as file, np.load(file) as arrays:
         return dict(arrays)

@@ -1,8 +1,10 @@
 """The few numbers behind scores and thresholds that can only be measured.
 
 `python -m benchmarks.calibration` fits UNUSUAL, STARTER and SFACE to one group of people and conditions, and reports
-on others. It leaves three alone. Small galleries cannot tell `room_spread` and `deviation` from the means, and large
+on others. It leaves four alone. Small galleries cannot tell `room_spread` and `deviation` from the means, and large
 ones need them to raise the threshold. `room_mean` is that of two look-alikes at one camera, whom an average would hide.
+`same_lens` is set by hand, since only two conditions bend a face, and SFACE's `same_setting` is raised from its fitted
+0.31, with which scanlines gave more than 1% of strangers a name.
 """
 
 from dataclasses import dataclass
@@ -46,6 +48,7 @@ class NetworkCalibration:
     deviation: float
     same_setting: float  # the cosine that one and the same pose, light and camera add
     eigenface_share: float = 0.1  # of the joint score
+    same_lens: float = 0.0  # how much it counts that two faces are bent alike, which is known for SFace only
 
 
 # For Gabor features under the default methods, where the starter tells how unusual each face is.
@@ -65,7 +68,7 @@ STARTER = EigenCalibration(
     most_agreement=0.809,
     per_unusualness=0.178,
 )
-SFACE = NetworkCalibration(mean=0.215, deviation=0.06, same_setting=0.432, eigenface_share=0.08)
+SFACE = NetworkCalibration(mean=0.22, deviation=0.06, same_setting=0.33, eigenface_share=0.08, same_lens=10)
 
 # Other features, methods and networks cannot all be measured beforehand, so these two leave a wide margin.
 ANY_METRIC = EigenCalibration(0.15, 0.09, 0.7, 0.9, 0.62, knows_the_unusual=False)

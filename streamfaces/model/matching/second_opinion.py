@@ -2,17 +2,22 @@
 
 A network, too, finds two strangers more alike when they share a pose, a light or a cover. The leading eigenfaces
 describe just that, so each opinion carries the face's setting, and what two settings share is taken out of the score.
+
+A wide lens or a camera above the door changes the shape of every face, which the network takes for identity. That
+moves SFace's embeddings along a few known directions, so what two faces share there is taken out as well.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
+from streamfaces.faces.starter import packaged_arrays
 from streamfaces.model.matching.calibration import NetworkCalibration
 from streamfaces.model.matching.unusualness import beyond
 
 SETTING_WIDTH = 100
+MOST_FROM_A_LENS = 0.28  # of a cosine, so that somebody whose face really has an odd shape is still recognised
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,5 +49,21 @@ def embedding_in(opinions: np.ndarray) -> np.ndarray:
 
 def likeness(these: np.ndarray, those: np.ndarray, calibration: NetworkCalibration) -> np.ndarray:
     """The network's score for each of these opinions against each of those."""
-    same_setting = np.maximum(these[..., -SETTING_WIDTH:] @ those[..., -SETTING_WIDTH:].T, 0) ** 2
-    return beyond(embedding_in(these) @ embedding_in(those).T, calibration.same_setting * same_setting)
+    shared = calibration.same_setting * _overlap(these[..., -SETTING_WIDTH:], those[..., -SETTING_WIDTH:])
+    if calibration.same_lens:
+        shared += np.minimum(calibration.same_lens * _overlap(_bend_of(these), _bend_of(those)), MOST_FROM_A_LENS)
+    return beyond(embedding_in(these) @ embedding_in(those).T, shared)
+
+
+def _overlap(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Squared, so that the little which any two faces share by chance hardly counts."""
+    return np.maximum(these @ those.T, 0) ** 2
+
+
+def _bend_of(opinions: np.ndarray) -> np.ndarray:
+    return (embedding_in(opinions) - _lenses()["mean"]) @ _lenses()["axes"]
+
+
+@cache
+def _lenses() -> dict[str, np.ndarray]:
+    return packaged_arrays("lenses")
