@@ -11,6 +11,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from streamfaces.faces.crops import encode_crop
+from streamfaces.history.forgetting import Forgetting
 from streamfaces.live.engine import Engine, Options
 from streamfaces.live.enrolment.collector import Report, SampleCollector
 from streamfaces.live.enrolment.enrolling import Enrolment, enrol
@@ -53,7 +54,8 @@ class Recognizer:
     """
 
     def __init__(self, model: Model | None = None, file: ModelFile | None = None) -> None:
-        self.store = ModelStore(model or new_model(), file)
+        self._forgetting = Forgetting()
+        self.store = ModelStore(model or new_model(), file, self._forgetting.around_save)
         self._learner = Learner(self.store)
 
     @classmethod
@@ -202,7 +204,7 @@ class Recognizer:
         """Removes the person called `name`. `save` saves at once.
 
         A basis that was fitted to so few faces that it holds theirs is made anew.
-        Saving also deletes the checkpoint of an interrupted fit, which may hold their features.
+        Saving also deletes their visits from the history, and the checkpoint of an interrupted fit.
         """
         self._edit_gallery(lambda gallery: gallery.without(name), save)
 
@@ -297,9 +299,14 @@ class Recognizer:
         return Stream(name, self.store, self._learner, options, autosave=autosave, recorder=recorder, source=source)
 
     def _edit_gallery(self, change: Callable[[Gallery], Gallery], save: bool) -> None:
+        def edit(model: Model) -> Model:
+            gallery = change(model.gallery)
+            self._forgetting.add(model.gallery.ids - gallery.ids)
+            return with_edited_gallery(model, gallery)
+
         fitted = (Origin.FIT, Origin.STARTER)
         was_fitted = self.model.basis.origin in fitted
-        self._edit(lambda model: with_edited_gallery(model, change(model.gallery)), save)
+        self._edit(edit, save)
         if was_fitted and self.model.basis.origin not in fitted:
             log.warning(
                 "The basis was fitted to so few faces that it held that person's, so it has been made anew. "

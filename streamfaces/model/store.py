@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from streamfaces.errors import DamagedFileError, StreamfacesError
@@ -21,14 +21,18 @@ POLL_SECONDS = 0.25
 SAVE_SECONDS = 60.0
 
 type Edit = Callable[[Model], Model]
+type AroundSave = Callable[[Path, Model], AbstractContextManager[object]]
 
 
 class ModelStore:
     """Anyone may read `model` at any time, and never waits. Those who change it take turns."""
 
-    def __init__(self, model: Model, file: ModelFile | None = None) -> None:
+    def __init__(
+        self, model: Model, file: ModelFile | None = None, around_save: AroundSave = lambda path, model: nullcontext()
+    ) -> None:
         self.model = model
         self.file = file
+        self._around_save = around_save  # entered for each write of our own file, under its lock
         self._stored = model  # as last read from the file or written to it
         self._unsaved = False
         self._saved_at = time.monotonic()
@@ -159,9 +163,10 @@ class ModelStore:
 
     def _write(self, model: Model) -> None:
         assert self.file
-        self.file.write(model)
         somebody_is_gone = bool(self._stored.gallery.ids - model.gallery.ids)
-        self._publish(model)
-        self._stored, self._unsaved = model, False
+        with self._around_save(self.file.path, model):
+            self.file.write(model)
+            self._publish(model)
+            self._stored, self._unsaved = model, False
         if somebody_is_gone:
             self.file.remove_side_files()

@@ -1,0 +1,160 @@
+"""Reading a history. Nothing heavy is imported here, so that `visits` answers at once."""
+
+import math
+import os
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import batched
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from streamfaces.errors import StorageError, StreamfacesError
+from streamfaces.history.database import LIST, Database, history_path, listed, status_of
+from streamfaces.model.gallery import name_key
+
+if TYPE_CHECKING:
+    from streamfaces.history.keeper import Keeper
+
+VISITS_AT_ONCE = 2000
+
+
+class StoredVisit(NamedTuple):
+    id: int
+    name: str | None
+    group: int | None  # of a stranger
+    source: str
+    began: float  # as Unix times
+    ended: float
+    time: float  # when it began, in seconds from the source's start
+    score: float | None
+    box: tuple[int, int, int, int]  # of its best view
+
+    def to_dict(self) -> dict[str, Any]:
+        """A line of `visits --jsonl`."""
+        return {
+            "visit": self.id,
+            "name": self.name,
+            "group": self.group,
+            "source": self.source,
+            "clock": local_time(self.began).isoformat(timespec="milliseconds"),
+            "time": round(self.time, 3),
+            "seconds": round(self.ended - self.began, 3),
+            "score": None if self.score is None else round(self.score, 4),
+            "box": list(self.box),
+        }
+
+
+def local_time(clock: float) -> datetime:
+    return datetime.fromtimestamp(clock, UTC).astimezone()
+
+
+class History:
+    """The history of the model at a path. Any thread may use it, while other processes do too.
+
+    Every answer goes by the model as it is saved at that moment.
+
+    Args:
+        model: The path of the model, not of the history.
+        create: Whether to begin a history if the model has none.
+    """
+
+    def __init__(self, model: str | os.PathLike[str], *, create: bool = False) -> None:
+        self.model_path = Path(model)
+        if not self.model_path.is_file():
+            raise StorageError(f"{model} does not exist. Check the path, or begin it with `streamfaces index`.")
+        if not create and not history_path(self.model_path).exists():
+            raise StorageError(f"{model} has no history. `streamfaces index` or `watch --history` begins one.")
+        self.database = Database(history_path(self.model_path))
+
+    @cached_property
+    def keeper(self) -> Keeper:
+        """What changes the history, and compares faces."""
+        from streamfaces.history.keeper import Keeper
+
+        return Keeper(self.database, self.model_path)
+
+    def refresh(self) -> None:
+        """Takes in a newly saved model, and deletes the visits whose time is up."""
+        database = self.database
+        outdated = database.note("model") != status_of(self.model_path)
+        if outdated or database.value("SELECT 1 FROM visits WHERE expires < ? LIMIT 1", time.time()):
+            self.keeper.catch_up()
+
+    def visits(
+        self,
+        *,
+        name: str | None = None,
+        group: int | None = None,
+        among: Iterable[int] | None = None,
+        source: str | None = None,
+        start: float = -math.inf,
+        end: float = math.inf,
+        newest_first: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Iterator[StoredVisit]:
+        """The visits that meet all that is given, in the order in which they began.
+
+        Args:
+            name: An enrolled person.
+            group: The number of a group.
+            among: The ids of some visits.
+            source: A camera's name or a file's whole path.
+            start: A Unix time. A visit counts if any of it lies from `start` up to `end`.
+            end: Another.
+            newest_first: Turns the order round.
+            limit: The most visits to give.
+            offset: How many to leave out first.
+        """
+        self.refresh()
+        # No visit that began earlier than this lasts until `start`, which lets the index skip them.
+        earliest = start - (self.database.value("SELECT max(ended - began) FROM visits") or 0) - 1
+        conditions = {
+            f"group_id IN {LIST}": None if name is None else listed(self.groups_of(name)),
+            "group_id = ?": group,
+            f"id IN {LIST}": None if among is None else listed(among),
+            "source IN (SELECT id FROM sources WHERE name = ?)": source,
+            "began >= ?": earliest,
+            "began < ?": end,
+            "ended >= ?": start,
+        }
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        order = "began DESC, ended DESC, id DESC" if newest_first else "began, ended, id"
+        query = f"SELECT id FROM visits WHERE {' AND '.join(given)} ORDER BY {order} LIMIT ? OFFSET ?"
+        return self._visits(self.database.column(query, *given.values(), -1 if limit is None else limit, offset))
+
+    def groups_of(self, name: str) -> list[int]:
+        ids = self.database.column("SELECT id FROM people WHERE name_key = ?", name_key(name))
+        if not ids:
+            raise StreamfacesError(f"Nobody is enrolled as {name!r}. `streamfaces people MODEL` lists the names.")
+        return self.database.column(f"SELECT id FROM groups WHERE person IN {LIST}", listed(ids))
+
+    def picture(self, visit: int) -> bytes | None:
+        """The best crop of the visit with this id, as a JPEG file. None if there is no such visit."""
+        query = "SELECT jpeg FROM crops JOIN visits ON id = visit WHERE visit = ? AND place = 0 AND expires >= ?"
+        return self.database.value(query, visit, time.time()) if 0 < visit < 2**63 else None
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _visits(self, ids: list[int]) -> Iterator[StoredVisit]:
+        query = """
+            SELECT visits.id, named_groups.name, iif(named_groups.name IS NULL, group_id, NULL), sources.name || part,
+                began, ended, time, iif(named_groups.name IS NULL, NULL, score), x, y, width, height
+            FROM json_each(?) AS wanted
+            CROSS JOIN visits ON visits.id = wanted.value
+            CROSS JOIN named_groups ON named_groups.id = group_id
+            CROSS JOIN sources ON sources.id = source
+            ORDER BY wanted.key
+        """
+        for some in batched(ids, VISITS_AT_ONCE, strict=False):
+            for row in self.database.rows(query, listed(some)):
+                yield StoredVisit._make((*row[:-4], row[-4:]))

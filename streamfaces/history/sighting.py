@@ -1,0 +1,46 @@
+"""A visit as it is handed to the history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamfaces.history.describing import describer_for, in_template
+from streamfaces.live.views import View, best_varied, best_view
+from streamfaces.live.visits import Visit
+from streamfaces.model.model import Model
+
+KEPT_VIEWS = 3
+
+
+@dataclass(frozen=True)
+class Sighting:
+    began: float  # as Unix times
+    ended: float
+    time: float  # when it began, in seconds from the source's start
+    person: str | None  # the id of whoever the engine took it for
+    score: float | None
+    views: Sequence[View]  # aligned to the template, the best first
+    part: str = ""  # which picture of an archive or dataset it is in; follows the source's name
+    taught: bool = False  # whether a user has said who it is
+
+
+def sighting_of(visit: Visit, model: Model, earlier: Visit | None = None) -> Sighting:
+    """`earlier` is the stranger's visit that turned out to be this one."""
+    views, first = visit.views, min(visit, earlier or visit, key=lambda one: one.first_clock)
+    best = dict.fromkeys([best_view(views, model), *best_varied(views, KEPT_VIEWS - 1, model)])
+    kept = prepared(list(best), model)
+    person = visit.taught_as or visit.person_id
+    return Sighting(
+        first.first_clock, visit.last_clock, first.first_seen, person, visit.score, kept, taught=bool(visit.taught_as)
+    )
+
+
+def prepared(views: Sequence[View], model: Model) -> Sequence[View]:
+    """Aligned to the template. The network is asked now, so that the history need not be locked for that long."""
+    views = in_template(views, model.settings.framing)
+    describer_for(model.settings).embedding(views)
+    return views
+
+
+def became_known(visit: Visit) -> Visit | None:
+    """The visit that a stranger's goes on in, since the engine has named the face. The history keeps only that."""
+    return None if visit.person_id else visit.successor
