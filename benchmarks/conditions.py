@@ -223,8 +223,7 @@ def beauty_filter(image, face, random):
 
 def _in_perspective(image, face, corners):
     """`corners` says where those of the face's box go, in units of its size."""
-    x, y, width, height = face.box
-    before, after = (np.float32(np.multiply(unit, (width, height)) + (x, y)) for unit in (SQUARE, corners))
+    before, after = (np.float32(np.multiply(unit, face.box[2:]) + face.box[:2]) for unit in (SQUARE, corners))
     to_new = cv2.getPerspectiveTransform(before, after)
     return cv2.warpPerspective(image, to_new, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
 
