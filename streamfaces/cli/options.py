@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ from streamfaces.model.matching.method_names import DEFAULT_METHOD, METHOD_TITLE
 type Decorator = Callable[[Any], Any]
 
 NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
+SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 class FilePath(click.ParamType):
@@ -53,6 +55,30 @@ class Size(click.ParamType):
         if size < self.least:
             self.fail(f"{value} is no size such as 500MB or 2GB.", param, ctx)
         return size
+
+
+def seconds_in(text: str) -> float | None:
+    """90, 90s, 1m30s, 12h or 7d."""
+    part = rf"{NUMBER} ?(min|[smhdw]|$) ?"
+    if not re.fullmatch(f"(?:{part})+", text := text.strip().lower()):
+        return None
+    return sum(float(number) * SECONDS[unit] for number, unit in re.findall(part, text))
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        return seconds_in(str(value)) or self.fail(f"{value} is no duration such as 30s, 10m, 12h or 7d.", param, ctx)
+
+
+class KeepTime(Duration):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if str(value).strip().lower() == "forever":
+            return math.inf
+        if str(value).strip()[-1:].isdigit():  # 30 is more likely meant as days than as seconds
+            self.fail(f"{value} has no unit. Give a time such as 12h or 30d, or forever.", param, ctx)
+        return super().convert(value, param, ctx)
 
 
 class FeatureName(click.ParamType):
@@ -100,6 +126,11 @@ follow_links_option = click.option(
     "--follow-links", is_flag=True, help="Let an HDF5 file refer to files outside its own folder."
 )
 jsonl_option = click.option("--jsonl", type=FILE, help="Write a JSON line per frame here; - is standard output.")
+keep_option = click.option(
+    "--keep",
+    type=KeepTime(),
+    help="How long the history keeps cameras' visits, such as 7d or forever. It remembers this; at first it is 30d.",
+)
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Let an output replace a file that is no earlier output of its kind."
 )

@@ -1,6 +1,5 @@
 """The options with which `record` and `watch --record` look after the disk."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,28 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamfaces.cli.console import counted, eprint
-from streamfaces.cli.options import NUMBER, Size, together
+from streamfaces.cli.options import Duration, Size, together
 
 if TYPE_CHECKING:
     from streamfaces.recording.recorder import Recorder
-
-SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
-
-
-def seconds_in(text: str) -> float | None:
-    """90, 90s, 1m30s, 12h or 7d."""
-    part = rf"{NUMBER} ?(min|[smhdw]|$) ?"
-    if not re.fullmatch(f"(?:{part})+", text := text.strip().lower()):
-        return None
-    return sum(float(number) * SECONDS[unit] for number, unit in re.findall(part, text))
-
-
-class Duration(click.ParamType):
-    name = "duration"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        return seconds_in(str(value)) or self.fail(f"{value} is no duration such as 30s, 10m, 12h or 7d.", param, ctx)
-
 
 RECORDING_OPTIONS = ("around_faces", "quality", "roll_size", "roll_time", "keep_size", "keep_time", "min_free")
 recording_options = together(

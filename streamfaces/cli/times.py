@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from streamfaces.cli.recording_options import seconds_in
+from streamfaces.cli.options import seconds_in
 from streamfaces.errors import StreamfacesError
 from streamfaces.recording.reader import Recording, clock_text
 from streamfaces.recording.rotation import parts_of

@@ -10,9 +10,9 @@ import click
 from click.core import ParameterSource
 
 from streamfaces.cli.console import counted, echo, eprint, progress, stopping_on_signal
-from streamfaces.cli.options import FILE, follow_links_option, jsonl_option, overwrite_option
+from streamfaces.cli.options import FILE, Duration, follow_links_option, jsonl_option, overwrite_option
 from streamfaces.cli.outputs import line_writer
-from streamfaces.cli.recording_options import Duration, recorder_from, recording_options
+from streamfaces.cli.recording_options import recorder_from, recording_options
 from streamfaces.cli.view import replay_in_page, view_option
 from streamfaces.errors import StreamfacesError
 from streamfaces.system.outputs import (
