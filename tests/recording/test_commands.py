@@ -8,8 +8,7 @@ import cv2
 import pytest
 
 from streamfaces import StreamfacesError
-from streamfaces.cli.options import Size
-from streamfaces.cli.recording_options import seconds_in
+from streamfaces.cli.options import Size, seconds_in
 from streamfaces.cli.times import position_at, position_of, positions_between
 from streamfaces.recording.reader import Recording
 from streamfaces.recording.recorder import Recorder
