@@ -18,7 +18,7 @@ CREATE TABLE sources (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT,
     digest TEXT UNIQUE,
-    next_frame INTEGER,
+    position REAL,
     outdated INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX sources_by_name ON sources (name);

@@ -4,7 +4,8 @@ import functools
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from datetime import datetime
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image, ImageFile, ImageOps
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
+from streamfaces.sources.dates import time_taken
 from streamfaces.sources.pixels import guess_value_range, square_size, to_bgr, to_uint8
 from streamfaces.sources.signatures import why_not_media
 from streamfaces.system.process_settings import TemporarySetting
@@ -76,6 +78,25 @@ def decode_picture(data: bytes, name: str, max_pixels: int = limits.MAX_PICTURE_
     with _opened(io.BytesIO(data), name, max_pixels) as picture:
         _check_whole(picture, data)
         return _pixels(picture, data)
+
+
+class Photo(NamedTuple):
+    image: np.ndarray
+    reduction: int  # how many times as wide the picture in the file is
+    taken: datetime | None
+
+
+def decode_photo(data: bytes, name: str, least_side: int) -> Photo:
+    """A JPEG is decoded at a half, a quarter or an eighth, which is quicker, if its longer side stays so long."""
+    with _opened(io.BytesIO(data), name, limits.MAX_PICTURE_PIXELS) as picture:
+        _check_whole(picture, data)
+        side, taken = max(picture.size), time_taken(picture)
+        if side > least_side:
+            picture.draft(
+                None, (max(picture.width * least_side // side, 1), max(picture.height * least_side // side, 1))
+            )
+        image = _pixels(picture, data)
+    return Photo(image, round(side / max(image.shape[:2])), taken)
 
 
 def decode_frame(data: bytes, name: str) -> np.ndarray:

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,10 @@ LARGE_FILE = 32 * 2**20
 
 def read_picture(path: Path) -> np.ndarray:
     """The upright uint8 BGR picture in a file."""
+    return decode_picture(picture_bytes(path), printable(path))
+
+
+def picture_bytes(path: Path) -> bytes:
     with open_file(path) as file:
         if (size := os.fstat(file.fileno()).st_size) > limits.MAX_PICTURE_BYTES:
             raise SourceError(
@@ -36,7 +40,7 @@ def read_picture(path: Path) -> np.ndarray:
             )
         if size > LARGE_FILE:
             check_header(file, printable(path))
-        return decode_picture(file.read(), printable(path))
+        return file.read()
 
 
 def is_litter(name: str) -> bool:
@@ -121,8 +125,12 @@ class FolderSource(Source):
 
 def media_in(folder: Path) -> tuple[list[Path], list[Path]]:
     """The pictures and the videos."""
+    return media_among(walk_files(folder))
+
+
+def media_among(files: Iterable[Path]) -> tuple[list[Path], list[Path]]:
     pictures, videos = list[Path](), list[Path]()
-    for path in walk_files(folder):
+    for path in files:
         ending = path.suffix.lower()
         start = b"" if ending in PICTURE_ENDINGS else _start_of(path)
         if start is None:  # it may be either, and reading it reports the cause

@@ -10,6 +10,7 @@ import av
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import DEFAULT_FPS, Frame, Source
+from streamfaces.sources.dates import time_filmed
 from streamfaces.sources.ffmpeg import SELF_CONTAINED, VideoDecoder
 from streamfaces.system.background import read_ahead
 from streamfaces.system.files import open_file, printable
@@ -33,11 +34,14 @@ class _VideoFile(FileIO):
 class VideoSource(Source):
     """Every frame of a video, upright, with the file's own times."""
 
+    spacing = 0.0  # seconds; a frame that follows the last one sooner is left out, which saves converting it
+
     def __init__(self, path: Path) -> None:
         super().__init__(printable(path))
         self.path = path
         with self._decoder() as decoder:
             self._pixels, self.fps = decoder.pixels, decoder.fps
+            self.filmed = time_filmed({**decoder.track.metadata, **decoder.container.metadata})
             count = _declared_frames(decoder)
             self.length = count if self.fps and 0 < count < 2**40 else None
 
@@ -72,7 +76,7 @@ class VideoSource(Source):
     def _decode(self) -> Generator[Frame]:
         interval = 1 / (self.fps or DEFAULT_FPS)
         index, failures, time, shape = 0, 0, 0.0, None
-        self.damaged = 0
+        self.damaged, due = 0, 0.0
         with self._decoder() as decoder:
             start, tick = decoder.track.start_time, float(decoder.track.time_base)
             for frame in decoder.frames(_readable_packets(decoder)):
@@ -85,9 +89,11 @@ class VideoSource(Source):
                 stamp = 0.0 if frame.pts is None else (frame.pts - (start or 0)) * tick
                 # Bare streams carry no times, and joined files start theirs again.
                 time = max(stamp, 0.0) if stamp > time or shape is None else time + interval * (1 + failures)
-                image = decoder.picture(frame)
-                yield Frame(image, index, time, self.name, gap=shape not in (None, image.shape))
-                index, failures, shape = index + 1, 0, image.shape
+                if time >= due:
+                    image = decoder.picture(frame)
+                    yield Frame(image, index, time, self.name, gap=shape not in (None, image.shape))
+                    shape, due = image.shape, time + self.spacing
+                index, failures = index + 1, 0
         if shape is None:
             raise SourceError(
                 f"{self.name}: no frame can be decoded. The video is damaged, or its codec is not supported. "

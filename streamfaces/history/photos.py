@@ -1,0 +1,71 @@
+"""The visits in a picture: one of no length for each good face."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from streamfaces.faces.alignment import AlignedFace
+from streamfaces.faces.extractor import FaceExtractor
+from streamfaces.history.sighting import Sighting, prepared
+from streamfaces.live.engine import Options
+from streamfaces.live.views import View, described
+from streamfaces.model.matching.matcher import Candidate
+from streamfaces.model.model import Model
+from streamfaces.sources.decoding import decode_photo, decode_picture
+from streamfaces.sources.pictures import picture_bytes
+from streamfaces.system.files import printable
+
+SEARCHED_SIDE = 1280  # the detector scales a larger picture down to this
+WIDE_ENOUGH = 64  # pixels; a narrower face in a reduced picture is cut from the whole one
+
+
+def in_photo(path: Path, model: Model, options: Options) -> list[Sighting]:
+    data, name, extractor = picture_bytes(path), printable(path), model.extractor(options.cropped)
+    image, reduction, taken = decode_photo(data, name, SEARCHED_SIDE)
+    faces = extractor.in_picture(image)
+    if reduction > 1 and any(face.box[2] < WIDE_ENOUGH for face in faces):
+        image = decode_picture(data, name)
+        faces, reduction = [_in_whole_picture(face, reduction, image, extractor) for face in faces], 1
+    clock = taken.timestamp() if taken else path.stat().st_mtime
+    return _sightings(_good_views(faces, image, reduction), clock, "", model, options)
+
+
+def in_picture(image: np.ndarray, clock: float, part: str, model: Model, options: Options) -> list[Sighting]:
+    faces = model.extractor(options.cropped).in_picture(image)
+    return _sightings(_good_views(faces, image, 1), clock, part, model, options)
+
+
+def _in_whole_picture(face: AlignedFace, reduction: int, image: np.ndarray, extractor: FaceExtractor) -> AlignedFace:
+    rough = face.detection.transformed(reduction * np.eye(2, 3))
+    return extractor.at(image, extractor.detector.near(image, rough) or rough)
+
+
+def _good_views(faces: Sequence[AlignedFace], image: np.ndarray, reduction: int) -> list[View]:
+    views = []
+    for face in faces:
+        x, y, width, height = face.box
+        corners = np.clip([(x, y), (x + width, y + height)], 0, image.shape[1::-1])
+        (left, top), (right, bottom) = np.rint(corners * reduction).astype(int).tolist()
+        if not face.flaw:
+            views.append(View(face.crop, (left, top, right - left, bottom - top)))
+    return views
+
+
+def _sightings(views: Sequence[View], clock: float, part: str, model: Model, options: Options) -> list[Sighting]:
+    """Of several faces that reach one person's threshold, the closest gets the name."""
+    matches = {view: match for view in views if (match := _match(view, model, options))}
+    owners = {match.name: view for view, match in sorted(matches.items(), key=lambda pair: pair[1].score)}
+    people = {view: model.gallery.person(name).id for name, view in owners.items()}
+    scores = {view: matches[view].score for view in people}
+    return [
+        Sighting(clock, clock, 0.0, people.get(view), scores.get(view), prepared([view], model), part) for view in views
+    ]
+
+
+def _match(view: View, model: Model, options: Options) -> Candidate | None:
+    if not model.gallery or model.faces_needed:
+        return None
+    opinion = view.opinion(model.network) if model.network else None
+    best = model.matcher.ranking(described([view], model)[0], options.wrong_names, opinion).closest[0]
+    return best if best.score >= best.threshold else None
