@@ -1,7 +1,5 @@
 """Arguments and options that several commands share."""
 
-import math
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,11 +8,9 @@ import click
 
 from streamfaces.errors import StreamfacesError
 from streamfaces.model.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
+from streamfaces.system.quantities import bytes_in, keep_time_in, seconds_in
 
 type Decorator = Callable[[Any], Any]
-
-NUMBER = r"(\d{1,15}(?:\.\d*)?|\.\d+)"
-SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 class FilePath(click.ParamType):
@@ -42,27 +38,16 @@ class Percentage(click.ParamType):
 
 
 class Size(click.ParamType):
-    """In bytes: 2G and 2GB are decimal, 2GiB binary."""
-
     name = "size"
 
     def __init__(self, least: int) -> None:
         self.least = least
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        match = re.fullmatch(rf"{NUMBER} ?([kmgtp]?)(i?)b?", str(value).strip().lower())
-        size = int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgtp".index(match[2] or " ")) if match else -1
-        if size < self.least:
+        size = bytes_in(str(value))
+        if size is None or size < self.least:
             self.fail(f"{value} is no size such as 500MB or 2GB.", param, ctx)
         return size
-
-
-def seconds_in(text: str) -> float | None:
-    """90, 90s, 1m30s, 12h or 7d."""
-    part = rf"{NUMBER} ?(min|[smhdw]|$) ?"
-    if not re.fullmatch(f"(?:{part})+", text := text.strip().lower()):
-        return None
-    return sum(float(number) * SECONDS[unit] for number, unit in re.findall(part, text))
 
 
 class Duration(click.ParamType):
@@ -74,11 +59,8 @@ class Duration(click.ParamType):
 
 class KeepTime(Duration):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        if str(value).strip().lower() == "forever":
-            return math.inf
-        if str(value).strip()[-1:].isdigit():  # 30 is more likely meant as days than as seconds
-            self.fail(f"{value} has no unit. Give a time such as 12h or 30d, or forever.", param, ctx)
-        return super().convert(value, param, ctx)
+        seconds = keep_time_in(str(value))
+        return seconds or self.fail(f"{value} is no time with a unit, such as 12h or 30d, nor forever.", param, ctx)
 
 
 class FeatureName(click.ParamType):

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,12 +14,12 @@ from streamfaces.cli.console import eprint
 
 if TYPE_CHECKING:
     from streamfaces.live.results import Result
-    from streamfaces.live.visits import Visits
-    from streamfaces.recognizer import Recognizer
     from streamfaces.recording.replay import Replay
-    from streamfaces.sources import Source
+    from streamfaces.server.access import Access
+    from streamfaces.service.service import Service
 
 POLL_SECONDS = 0.1
+TOKEN_VARIABLE = "STREAMFACES_TOKEN"
 
 view_option = click.option(
     "--view/--no-view",
@@ -28,38 +29,55 @@ view_option = click.option(
 
 
 @contextmanager
-def watch_in_page(recognizer: Recognizer, source: Source, visits: Visits) -> Iterator[Callable[[Result], None]]:
-    """Gives the function to call with each result, after `visits` has had it.
+def service_in_page(service: Service, access: Access, browser: bool, logged: bool = False) -> Iterator[None]:
+    """Serves the page and the API while the block runs the service. `browser` opens it in one.
+
+    If messages are `logged`, they get no private link, since that holds a token.
 
     While a browser is there, a file is held to real time, and its page stays open after the block.
     """
     from streamfaces.live.pacing import Pacer
-    from streamfaces.server.live_page import LivePage
+    from streamfaces.server.api.operations import Api
+    from streamfaces.server.editor import Editor
+    from streamfaces.server.live_page import CameraPage
     from streamfaces.server.page import Page
 
-    page_state, pacer = LivePage(recognizer, visits, source.live), Pacer()
-    with Page(page_state) as page:
-        eprint(f"Live page: {page.link}")
-        if not source.live:
-            eprint("The file plays in real time while the page is open; --no-view runs it at full speed.")
+    recognizer, editor = service.recognizer, Editor(service.recognizer)
+    files = [camera for camera in service.cameras if not camera.source.live]
 
-        def show(result: Result) -> None:
-            first = page_state.snapshot is None
-            if not source.live and page.watched:
-                time.sleep(pacer.wait_for(result.time))
-            page_state.add(result)
-            if first:
-                page.start()
+    def pace(pacer: Pacer, result: Result) -> None:
+        if page.watched:
+            time.sleep(pacer.wait_for(result.time))
+
+    def open_page(result: Result | None = None) -> None:
+        if not page.started:
+            page.start()
+            if browser:
                 page.open_in_browser()
-                if not source.live:
+                if files:
                     page.wait_for_browser()
 
-        yield show
-        if page.open and not source.closed:  # Ctrl-C closes the source
-            page_state.finished = True
+    for camera in files:
+        camera.add_sink(partial(pace, Pacer()))
+    states = [CameraPage(recognizer, camera, editor) for camera in service.cameras]
+    with Page(*states, parts=[Api(service)], access=access) as page:
+        if logged and page.token:
+            eprint(f"The page and the API are closed until a token is set, in [server] or as {TOKEN_VARIABLE}.")
+        else:
+            eprint(f"Live page: {page.link}")
+        if not access.is_local and not access.tls:
+            eprint("Without a certificate or an HTTPS proxy, others on the network can read the token and pictures.")
+        if files and browser:
+            eprint("The file plays in real time while the page is open; --no-view runs it at full speed.")
+        if browser and len(service.cameras) == 1:
+            service.cameras[0].add_sink(open_page)  # so that the first result does not wait for the server to load
+        else:
+            open_page()
+        yield
+        if page.open and not service.stopped:
             with recognizer.store.following_file(autosave=False):
                 eprint("The file has ended, and its faces can still be named. Close the page or press Ctrl-C to end.")
-                while page.open and not source.closed:
+                while page.open and not service.stopped:
                     time.sleep(POLL_SECONDS)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, get_type_hints
 
 from aiohttp import web
@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from streamfaces.errors import StreamfacesError
 
+HEALTH = "/api/health"  # it answers without a token
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -22,31 +23,47 @@ HEADERS = {
 }
 
 
-def guard(port: int, token: str) -> Middleware:
+def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> web.Response:
+    return web.json_response({"error": message}, status=status, headers=headers)
+
+
+def private_link(address: str, token: str) -> Middleware:
     """The token is the first part of every path. A cookie would also go to every other port of this machine."""
-    hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+    hosts = {address, f"localhost:{address.rpartition(':')[2]}"}
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         host, given = request.headers.get("Host"), request.rel_url.raw_path[1:].partition("/")[0]
-        if host not in hosts or request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+        own_origin = f"{request.scheme}://{host}"
+        if host not in hosts or request.headers.get("Origin", own_origin) != own_origin:
             raise web.HTTPForbidden(text="This page answers only itself, at the link that streamfaces printed.")
-        if not (given.isascii() and secrets.compare_digest(given, token)):
-            raise web.HTTPForbidden(text="Open the whole link that streamfaces printed. It changes with every run.")
-        try:
-            return await handler(request)
-        except StreamfacesError as error:
-            return web.json_response({"error": str(error)}, status=400)
-        except ConnectionError:
-            raise  # the browser has gone, so there is nobody to tell
-        except OSError as error:
-            return web.json_response({"error": f"{error.filename or 'A file'}: {error.strerror}."}, status=500)
+        if request.path != HEALTH and not (given.isascii() and secrets.compare_digest(given, token)):
+            raise web.HTTPForbidden(
+                text="Open the whole link that streamfaces printed. It changes with every run, unless a token is set."
+            )
+        return await handler(request)
 
     return check
 
 
+@web.middleware
+async def explaining_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except StreamfacesError as error:
+        return refusal(400, str(error))
+    except web.HTTPClientError as error:
+        allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+        return refusal(error.status, f"{error.reason}.", allowed)
+    except ConnectionError:
+        raise  # the browser has gone, so there is nobody to tell
+    except OSError as error:
+        return refusal(500, f"{error.filename or 'A file'}: {error.strerror}.")
+
+
 async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update(HEADERS)
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
 
 
 async def arguments_for(action: Callable[..., object], request: web.Request) -> dict[str, Any]:

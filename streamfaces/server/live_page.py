@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamfaces.errors import SourceError, StreamfacesError
-from streamfaces.faces.extractor import NoUsableFace
+from streamfaces.errors import StreamfacesError
 from streamfaces.limits import MAX_UPLOADED_PHOTOS
 from streamfaces.live.enrolment.held import SAMPLES, HeldFace, HeldPhotos
 from streamfaces.live.enrolment.naming import typed_name
@@ -19,8 +18,9 @@ from streamfaces.live.visits import Visit, Visits
 from streamfaces.model.model import Model
 from streamfaces.recognizer import Recognizer
 from streamfaces.server.editor import Editor
-from streamfaces.server.state import PageState, Row, Snapshot, listed_visits
-from streamfaces.sources.decoding import decode_picture
+from streamfaces.server.pictures import subject_of_photo
+from streamfaces.server.state import STALLED_AFTER, PageState, Row, Snapshot, listed_visits
+from streamfaces.service.camera import Camera
 
 HELD = 8  # faces at a time; a page that is closed never releases its own
 CLICKABLE_FRAMES = 300
@@ -35,11 +35,11 @@ class _Shown(NamedTuple):
 
 
 class LivePage(PageState):
-    def __init__(self, recognizer: Recognizer, visits: Visits, live: bool) -> None:
+    def __init__(self, recognizer: Recognizer, visits: Visits, live: bool, editor: Editor | None = None) -> None:
         super().__init__(recognizer.model)
         self.finished = False  # whether the source has ended
         self._recognizer, self._visits, self._live = recognizer, visits, live
-        self._editor = editor = Editor(recognizer)
+        self._editor = editor = editor or Editor(recognizer)
         self._shown: deque[_Shown] = deque(maxlen=CLICKABLE_FRAMES)
         self._held: dict[int, HeldFace | HeldPhotos] = {}  # replaced whole, so that it can be read without the lock
         self._keys, self._lock = count(1), threading.Lock()
@@ -71,8 +71,13 @@ class LivePage(PageState):
             "mode": "finished" if self.finished else "live" if self._live else "file",
             # A camera's time goes on while no frame comes.
             "now": snapshot.result.time + (self.seconds_since_shown if self._live else 0),
-            "held": {key: _described(held) for key, held in self._held.items()},
+            "held": self._described_held(),
         }
+
+    def idle_state(self, mode: str) -> dict[str, Any]:
+        """Without a picture, people can still be edited and added from photos."""
+        nobody: dict[str, Any] = {"faces": [], "present": [], "lately": []}
+        return nobody | {"mode": mode, "unready": self.model.unready, "held": self._described_held()}
 
     def portrait(self, visit: int) -> np.ndarray | None:
         found = self._listed(visit)
@@ -101,10 +106,7 @@ class LivePage(PageState):
         held = self._held_as(key)
         if not isinstance(held, HeldPhotos) or len(held.views) >= MAX_UPLOADED_PHOTOS:
             raise StreamfacesError(f"At most {MAX_UPLOADED_PHOTOS} photos are added at a time.")
-        try:
-            face = self.model.extractor(None).subject_of(decode_picture(content, "photo"))
-        except (NoUsableFace, SourceError) as reason:
-            raise StreamfacesError(str(reason).removeprefix("photo: ")) from None  # the page has the file's name
+        face = subject_of_photo(content, self.model)
         x, y, width, height = map(round, face.box)
         held.views = [*held.views, View(face.crop, (x, y, width, height))]
 
@@ -128,6 +130,9 @@ class LivePage(PageState):
         outcome = self._editor.name(views, name, called, answer, visits)
         self.release(key)
         return outcome
+
+    def _described_held(self) -> dict[int, dict[str, Any]]:
+        return {key: _described(held) for key, held in self._held.items()}
 
     def _relabel(self, faces: list[dict[str, Any]]) -> None:
         """No further frame will show what has been taught, so the last one's faces take their visits' names."""
@@ -171,6 +176,39 @@ class LivePage(PageState):
             Row(visit.number, person.id if person else visit.person_id, visit.first_seen, visit.last_seen)
             for visit, person in zip(visits, people, strict=True)
         ]
+
+
+class CameraPage(LivePage):
+    """A camera of a service. While a browser shows it, the camera does not rest."""
+
+    def __init__(self, recognizer: Recognizer, camera: Camera, editor: Editor) -> None:
+        super().__init__(recognizer, camera.visits, camera.source.live, editor)
+        self._camera, self.camera_id = camera, camera.id
+        camera.add_sink(self.add)
+
+    @property
+    def stalled(self) -> bool:
+        return self._camera.silent_for > STALLED_AFTER if self._live else super().stalled
+
+    def state(self, snapshot: Snapshot) -> dict[str, Any]:
+        self._camera.stay_awake()
+        self.finished = self._camera.ended and not self._camera.source.closed
+        return super().state(snapshot) | {"problem": self._camera.problem}
+
+    def state_without_picture(self) -> dict[str, Any]:
+        camera = self._camera
+        down = {"source": camera.name, "stalled": True, "problem": camera.problem}
+        return self.idle_state("live") | down if camera.problem else {}
+
+
+class GalleryPage(LivePage):
+    """The page without a camera."""
+
+    def __init__(self, recognizer: Recognizer, editor: Editor | None = None) -> None:
+        super().__init__(recognizer, Visits(), False, editor)
+
+    def state_without_picture(self) -> dict[str, Any]:
+        return self.idle_state("review")
 
 
 def _seconds_of(held: HeldFace) -> float:

@@ -2,18 +2,19 @@
 
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from streamfaces.server.state import PageState
+from streamfaces.server.access import Access
+from streamfaces.server.state import PageState, Part
 from streamfaces.system.background import wait_for
 
 UNWATCHED_AFTER = 15.0  # seconds without a browser: time enough to start one, or to reload
@@ -21,14 +22,18 @@ BROWSER_START, FIRST_DRAWING, RELOAD = 4.0, 0.3, 5.0  # seconds
 
 
 class Page:
-    """Listens at once, so that `link` can be given out. Requests wait until `start`."""
+    """Listens at once, so that `link` can be given out. Requests wait until `start`.
 
-    def __init__(self, page_state: PageState) -> None:
-        self.page_state = page_state
-        self.token = secrets.token_urlsafe(24)
-        self.socket = socket.create_server(("127.0.0.1", 0))
+    A request chooses among the states, of which there is one for each camera, with `?camera=ID`.
+    """
+
+    def __init__(self, *states: PageState, parts: Sequence[Part] = (), access: Access | None = None) -> None:
+        self.states, self.parts, self.access = states, parts, access or Access()
+        self.socket = self.access.listen()
         self.port: int = self.socket.getsockname()[1]
-        self.link = f"http://127.0.0.1:{self.port}/{self.token}/"
+        self.token = "" if self.access.token else secrets.token_urlsafe(24)  # of the private link
+        self.root = f"/{self.token}" if self.token else ""
+        self.link = f"{self.access.origin(self.port)}{self.root}/"
         self.closing = Future[str | None]()
         self._browsers, self._left_at = 0, time.monotonic()
         self._visited = threading.Event()
@@ -44,9 +49,13 @@ class Page:
         """Whether a browser shows it, or did a moment ago and may be reloading."""
         return self._browsers > 0 or (self._visited.is_set() and time.monotonic() - self._left_at < RELOAD)
 
+    @property
+    def started(self) -> bool:
+        return self._thread.ident is not None
+
     def start(self) -> None:
         """Loading aiohttp takes a quarter of a second, which the first result should not wait for."""
-        if self._thread.ident is None:
+        if not self.started:
             self._thread.start()
 
     def open_in_browser(self) -> None:
@@ -88,7 +97,7 @@ class Page:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._remove_signpost()
         self.closing.set_result((str(error) or type(error).__name__) if isinstance(error, Exception) else None)
-        if self._thread.ident is not None:
+        if self.started:
             wait_for(self._thread)  # an edit under way is finished first
         self.socket.close()
 

@@ -7,17 +7,20 @@ from typing import Any
 import cv2
 import numpy as np
 
-from streamfaces.errors import StreamfacesError
+from streamfaces.errors import SourceError, StreamfacesError
+from streamfaces.faces.alignment import AlignedFace
+from streamfaces.faces.extractor import NoUsableFace
 from streamfaces.model.gallery import Person
 from streamfaces.model.model import Model
+from streamfaces.sources.decoding import decode_picture
 
 LONGEST_SIDE = 1280
 SHOWN_COMPONENTS = 8
 
 
-def jpeg(image: np.ndarray, quality: int = 80) -> bytes:
+def jpeg(image: np.ndarray, quality: int = 80, longest: int = LONGEST_SIDE) -> bytes:
     height, width = image.shape[:2]
-    if (scale := LONGEST_SIDE / max(height, width)) < 1:
+    if (scale := longest / max(height, width)) < 1:
         image = cv2.resize(image, (max(round(width * scale), 1), max(round(height * scale), 1)))
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
@@ -25,6 +28,14 @@ def jpeg(image: np.ndarray, quality: int = 80) -> bytes:
 def inline(image: np.ndarray) -> str:
     """An address that holds the picture itself."""
     return "data:image/jpeg;base64," + base64.b64encode(jpeg(image, 90)).decode()
+
+
+def subject_of_photo(content: bytes, model: Model) -> AlignedFace:
+    """Raises SourceError, whose message is to follow the photo's name."""
+    try:
+        return model.extractor(None).subject_of(decode_picture(content, "photo"))
+    except (NoUsableFace, SourceError) as reason:
+        raise SourceError(str(reason).removeprefix("photo: ")) from None
 
 
 def sample_id(sample: bytes) -> str:

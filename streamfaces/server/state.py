@@ -2,15 +2,18 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from streamfaces.live.results import Face, Result
 from streamfaces.model.gallery import Gallery
 from streamfaces.model.model import Model
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
 
 RATE_FRAMES = 45
 STALLED_AFTER = 2.0  # seconds
@@ -35,8 +38,19 @@ class Row(NamedTuple):
     face: tuple[int, int | None] | None = None  # in a replay, the position and track at which it was last seen
 
 
+class Part(Protocol):
+    """More of the page or the API. Its routes are made on the page's thread, so only they should load aiohttp."""
+
+    script: str | None  # a module in `static`, which the page loads
+
+    def routes(self) -> Iterable[RouteDef]:
+        """Their paths start with a slash, and follow the page's link."""
+
+
 class PageState:
     """One thread calls `show`; the page's thread reads."""
+
+    camera_id = ""
 
     def __init__(self, model: Model) -> None:
         self.snapshot: Snapshot | None = None
@@ -56,6 +70,10 @@ class PageState:
     def seconds_since_shown(self) -> float:
         return time.monotonic() - self._timings[-1][0]
 
+    @property
+    def stalled(self) -> bool:
+        return self.seconds_since_shown > STALLED_AFTER
+
     def show(self, snapshot: Snapshot) -> None:
         now = time.monotonic()
         if self._timings and self.seconds_since_shown > STALLED_AFTER:
@@ -69,10 +87,14 @@ class PageState:
         for wake in list(self.waiting):
             wake()
 
+    def state_without_picture(self) -> dict[str, Any]:
+        """What the page shows while there is no snapshot."""
+        return {}
+
     def state(self, snapshot: Snapshot) -> dict[str, Any]:
         """All that the page shows beside the picture."""
         result, timings = snapshot.result, list(self._timings)
-        stalled, seconds = self.seconds_since_shown > STALLED_AFTER, timings[-1][0] - timings[0][0]
+        stalled, seconds = self.stalled, timings[-1][0] - timings[0][0]
         return result.to_dict() | {
             "faces": [_with_opinions(face) for face in result.faces],
             "position": snapshot.position,

@@ -59,7 +59,11 @@ class Deadline:
         return max(self._end - time.monotonic(), 0.01)
 
 
-def unreachable(name: str, error: BaseException | None) -> SourceError:
+def unreachable(name: str, error: BaseException) -> SourceError:
+    return SourceError(f"{name}: {cause_of(error)}. Check the address and port, and that the camera is on.")
+
+
+def cause_of(error: BaseException | None) -> str:
     """A failure to connect, in words that quote nothing from the error."""
     causes = (
         (socket.gaierror, "the host name is unknown"),
@@ -71,9 +75,7 @@ def unreachable(name: str, error: BaseException | None) -> SourceError:
     while error and not cause:  # libraries wrap the system's error in their own
         cause = next((words for kind, words in causes if isinstance(error, kind)), None)
         error = error.__cause__ or error.__context__
-    return SourceError(
-        f"{name}: {cause or 'no connection can be made'}. Check the address and port, and that the camera is on."
-    )
+    return cause or "no connection can be made"
 
 
 class Receiver:

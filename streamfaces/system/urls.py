@@ -22,6 +22,14 @@ class StreamUrl:
     credentials: tuple[str, str] | None = field(repr=False)
 
     @property
+    def hostname(self) -> str:
+        return re.sub(":[0-9]+$", "", self.host).strip("[]")
+
+    @property
+    def port(self) -> int | None:
+        return int(found[1]) if (found := re.search(":([0-9]+)$", self.host)) else None
+
+    @property
     def without_credentials(self) -> str:
         return f"{self.scheme}://{self.host}{self.path}"
 

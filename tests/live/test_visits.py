@@ -137,19 +137,12 @@ def test_a_visit_outlasts_a_rename_and_ends_when_its_person_is_forgotten():
     assert not visits.recent
 
 
-def test_a_visit_ends_by_the_clock_and_a_listeners_failure_is_not_lost(monkeypatch):
-    def listener(event):
-        if event.kind == "end":
-            raise OSError("the disk is full")
-
+def test_a_visit_ends_by_the_clock(monkeypatch):
     monkeypatch.setattr(following, "ABSENCE", 0.05)
-    visits, (seen, empty) = Visits(listener), results_of((0.1, face(1, "Ada")), (0.1,))
-    with visits.ticking():
-        visits.update(replace(seen, arrived=time.monotonic()), model())
-        wait_until(lambda: visits.recent)
+    visits, (seen,) = Visits(), results_of((0.1, face(1, "Ada")))
+    visits.update(replace(seen, arrived=time.monotonic()), model())
+    wait_until(lambda: visits.tick() or visits.recent)
     assert not visits.present
-    with pytest.raises(OSError, match="full"):
-        visits.update(empty, model())
 
 
 def test_what_is_kept_is_bounded():

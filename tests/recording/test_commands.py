@@ -8,11 +8,12 @@ import cv2
 import pytest
 
 from streamfaces import StreamfacesError
-from streamfaces.cli.options import Size, seconds_in
+from streamfaces.cli.options import Size
 from streamfaces.cli.times import position_at, position_of, positions_between
 from streamfaces.recording.reader import Recording
 from streamfaces.recording.recorder import Recorder
 from streamfaces.sources.arrays import ArraySource
+from streamfaces.system.quantities import seconds_in
 from tests.support.cli import json_lines, run
 from tests.support.media import write_video
 

@@ -151,7 +151,7 @@ def test_only_what_a_browser_asks_for_is_encoded(page, monkeypatch):
 
     def add_frames():
         for index in range(20):
-            page.page_state.add(Result("door", index, 0.0, (), np.full((48, 64, 3), index, np.uint8)))
+            page.states[0].add(Result("door", index, 0.0, (), np.full((48, 64, 3), index, np.uint8)))
             time.sleep(0.002)
 
     async def slow_browser():

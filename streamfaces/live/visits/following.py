@@ -3,8 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import datetime
+from itertools import count
 from typing import NamedTuple
 
 from streamfaces.live.results import Face, Result
@@ -13,7 +13,6 @@ from streamfaces.live.visits.linking import visit_showing
 from streamfaces.live.visits.visit import Event, Visit
 from streamfaces.model.gallery import Gallery, Person
 from streamfaces.model.model import Model
-from streamfaces.system.background import start_thread, wait_for
 from streamfaces.system.process_settings import single_threaded
 
 ABSENCE = 2.0  # seconds unseen that end a visit
@@ -44,6 +43,7 @@ class Visits:
         began: The clock time of the source's start. By default the first result counts as now.
         thorough: Whether to keep each visit's best varied views, know a stranger who returns, and ask the model's
             network where the eigenfaces are in doubt. Without it, a face that stays in view costs next to nothing.
+        numbers: Gives the visits their numbers. Sources that share one have no number in common.
     """
 
     def __init__(
@@ -52,17 +52,17 @@ class Visits:
         *,
         began: datetime | None = None,
         thorough: bool = True,
+        numbers: Iterator[int] | None = None,
     ) -> None:
         self.recent: tuple[Visit, ...] = ()  # the last visit of each who has left, the latest first
         self._open: tuple[Visit, ...] = ()  # every face in view has one, also before it has begun
         self._listener, self._thorough = listener, thorough
         self._began = began.timestamp() if began else 0.0
         self._follows_clock = began is None
-        self._count = 0
+        self._numbers = numbers or count(1)
         # Whether views have been compared in this frame. What can wait then does, so that a crowd stalls nothing.
         self._busy = False
         self._gallery = Gallery()
-        self._failure: Exception | None = None
         self._lock = threading.Lock()
 
     @property
@@ -87,32 +87,11 @@ class Visits:
             glimpses = [visit for visit in self._lost(now) if not visit.number]
             for visit in glimpses[:-GLIMPSES] if self._thorough else glimpses:
                 self._end(visit)
-            if self._failure:
-                raise self._failure
 
     def tick(self) -> None:
         """Ends the visits whose time is up by the clock. For a live source, whose frames may stop coming."""
         with self._lock:
             self._end_unseen_since(time.time() - TICK - ABSENCE)
-
-    @contextmanager
-    def ticking(self) -> Iterator[None]:
-        """Calls `tick` in the background. What the listener raises there is raised by the next `update`."""
-        stop = threading.Event()
-
-        def run() -> None:
-            try:
-                while not stop.wait(TICK):
-                    self.tick()
-            except Exception as error:
-                self._failure = error
-
-        thread = start_thread("visits", run, stop.set)
-        try:
-            yield
-        finally:
-            stop.set()
-            wait_for(thread)
 
     def finish(self) -> None:
         """Ends every visit, as at the source's end."""
@@ -205,7 +184,7 @@ class Visits:
             left for left in self.recent if left.stranger and not left.taught_as and left.last_seen < visit.first_seen
         ]
         earlier = self._showing(visit.views, strangers, now)
-        visit.stranger = earlier.stranger if earlier else self._count + 1
+        visit.stranger = earlier.stranger if earlier else None
         self._begin(visit)
 
     def _showing(self, views: Sequence[View], candidates: Sequence[Visit], now: _Moment) -> Visit | None:
@@ -244,8 +223,9 @@ class Visits:
         self._end(visit)
 
     def _begin(self, visit: Visit) -> None:
-        self._count += 1
-        visit.number = self._count
+        visit.number = next(self._numbers)
+        if not visit.person_id:
+            visit.stranger = visit.stranger or visit.number
         self.recent = tuple(left for left in self.recent if left.who != visit.who)
         self._listener(Event("begin", visit))
 

@@ -41,22 +41,36 @@ class Visit:
         """Who it is by now, after any teaching, rename or merge."""
         return gallery.find_id(self.taught_as or "") or gallery.find_id(self.person_id or "")
 
+    def is_forgotten_in(self, gallery: Gallery) -> bool:
+        return bool(self.taught_as or self.person_id) and not self.person_in(gallery)
+
 
 @dataclass(frozen=True)
 class Event:
     kind: Literal["begin", "end"]
     visit: Visit
 
+    def in_words(self) -> str:
+        visit = self.visit
+        verb = "arrived" if self.kind == "begin" else f"left after {visit.last_seen - visit.first_seen:.0f} s"
+        return f"{visit.name or 'A stranger'} {verb}"
+
     def to_dict(self) -> dict[str, Any]:
-        """A line of `--events`."""
+        """A line of `--events`, to which the service adds the camera."""
         visit, begins = self.visit, self.kind == "begin"
         time, clock = (visit.first_seen, visit.first_clock) if begins else (visit.last_seen, visit.last_clock)
         line = {
             "event": self.kind,
             "visit": visit.number,
             "name": visit.name,
-            "clock": datetime.fromtimestamp(clock, UTC).astimezone().isoformat(timespec="milliseconds"),
+            "clock": clock_text(clock),
             "time": round(time, 3),
             "source": visit.source,
+            "score": None if visit.score is None else round(visit.score, 4),
         }
         return line if begins else line | {"seconds": round(visit.last_seen - visit.first_seen, 3)}
+
+
+def clock_text(clock: float) -> str:
+    """A Unix time as local ISO 8601."""
+    return datetime.fromtimestamp(clock, UTC).astimezone().isoformat(timespec="milliseconds")

@@ -1,7 +1,12 @@
 // Requests, and building elements. Text only ever goes in as text.
 
 export const $ = (id) => document.getElementById(id);
-export const address = (path, query) => `${path}?${new URLSearchParams(query)}`;
+// Every request is about the camera that the page's own address names, if any.
+const camera = new URLSearchParams(location.search).get("camera");
+export function address(path, query) {
+  const parameters = new URLSearchParams({ ...(camera && { camera }), ...query });
+  return parameters.size ? `${path}?${parameters}` : path;
+}
 export const counted = (number, word) => `${number.toLocaleString("en")} ${word}${number === 1 ? "" : "s"}`;
 // Keeps a right-to-left name from reordering the sentence around it.
 export const isolated = (name) => `\u2068${name}\u2069`;
@@ -10,13 +15,14 @@ async function request(path, options) {
   const response = await fetch(path, options).catch(() => {
     throw new Error("streamfaces does not answer, so this may not have been done.");
   });
+  if (response.status === 401) location.replace(address("login"));
   const answer = await response.json().catch(() => ({ error: `${response.statusText}.` }));
   if (!response.ok) throw new Error(answer.error);
   return answer;
 }
 
 export const get = (path, query = {}) => request(address(path, query));
-export const post = (action, body = {}) => request(action, { method: "POST", body: JSON.stringify(body) });
+export const post = (action, body = {}) => request(address(action), { method: "POST", body: JSON.stringify(body) });
 export const upload = (path, query, file) => request(address(path, query), { method: "POST", body: file });
 export const sampleAddress = (name, id) => address("sample", { name, id });
 

@@ -1,5 +1,7 @@
 // The stream of pictures and states. The next is asked for once this one is on screen, so a hidden tab asks for none.
 
+import { address, get } from "./common.js";
+
 const SILENT_AFTER = 2000; // ms; the program answers several times a second, also while no frame comes
 const GIVE_UP_AFTER = 10000; // on one connection, which may have broken without a word
 const RETRY_AFTER = 500;
@@ -11,7 +13,7 @@ export function connect({ onPicture, onState, onTrouble, onStop }) {
   open();
 
   function open() {
-    const socket = new WebSocket(new URL("stream", location.href.replace(/^http/, "ws")));
+    const socket = new WebSocket(new URL(address("stream"), location.href.replace(/^http/, "ws")));
     let picture = null;
     let timers = [];
 
@@ -39,6 +41,7 @@ export function connect({ onPicture, onState, onTrouble, onStop }) {
     socket.onopen = ask;
     socket.onclose = () => {
       lostAt ??= performance.now();
+      get("layout").catch(() => {}); // a socket does not tell why it was refused, and this leads to the login
       onTrouble(performance.now() - lostAt < GONE_AFTER ? "reconnecting" : "gone");
       retry();
     };

@@ -1,7 +1,8 @@
 // Hands each state to the parts of the page, and says how the program is doing.
 
 import { showBasis } from "./basis.js";
-import { $, counted, setText, showError } from "./common.js";
+import { showCameras } from "./cameras.js";
+import { $, address, counted, get, post, setText, showError } from "./common.js";
 import { connect } from "./connection.js";
 import { explainFace, explainVisit, showExplanation } from "./explaining.js";
 import { nameFace, nameVisit, showNaming } from "./naming.js";
@@ -16,11 +17,13 @@ const STATUS = {
   file: ["Playing a file", ""],
   finished: ["End of the file", ""],
   replay: ["Replay", ""],
+  review: ["No camera", ""],
   stalled: ["No signal", "No frames arrive. Waiting for the source…"],
   silent: ["Not responding", "streamfaces does not answer. It may be suspended or busy. Still waiting…"],
   reconnecting: ["Reconnecting", "The connection was lost. Trying again…"],
   gone: ["Not reachable", "streamfaces did not end in order. It was killed, or the way to it is cut. Still trying…"],
   stopped: ["Stopped", "streamfaces was stopped. Run it again for a new link."],
+  away: ["Stopped", "streamfaces was stopped. This page goes on when it is back."],
   failed: ["Failed", "streamfaces ended with an error: "],
 };
 let people = null;
@@ -31,6 +34,12 @@ addEventListener("unhandledrejection", (event) => {
 });
 
 connect({ onPicture: showPicture, onState: show, onTrouble: showAbsence, onStop: stop });
+get("layout").then(({ camera, cameras, login, scripts }) => {
+  if (cameras > 1) showCameras(camera);
+  $("log-out").hidden = !login;
+  for (const script of scripts) import(`./${script}`);
+});
+$("log-out").onclick = () => post("logout").then(() => location.replace(address("login")));
 
 function setStatus(mode, detail = "") {
   document.body.dataset.mode = mode;
@@ -46,8 +55,15 @@ function showAbsence(mode, detail) {
 }
 
 function stop(error) {
+  // With a login the address stays the same, so the page waits for the service to come back.
+  if (!$("log-out").hidden) return reloadWhenBack(error);
   showAbsence(error ? "failed" : "stopped", error ?? "");
   for (const button of document.querySelectorAll("button:not(.closes), #seek")) button.disabled = true;
+}
+
+function reloadWhenBack(error) {
+  showAbsence(error ? "failed" : "away", error ?? "");
+  setInterval(() => get("layout").then(() => location.reload(), () => {}), 2000);
 }
 
 function show(state) {
@@ -55,8 +71,9 @@ function show(state) {
   const replay = state.mode === "replay";
   const mode = state.stalled && state.mode === "live" ? "stalled" : state.mode;
   const moving = ["live", "file"].includes(mode) || state.playing;
-  setStatus(mode, replay ? seeking(state) : "");
-  setText($("source"), replay ? state.recording : state.source);
+  setStatus(mode, replay ? seeking(state) : mode === "stalled" && state.problem ? `\n${state.problem}` : "");
+  document.body.classList.toggle("no-camera", mode === "review");
+  setText($("source"), replay ? state.recording : (state.source ?? ""));
   setText($("rate"), moving && state.rate ? `${Math.round(state.rate)} frames/s` : "");
   setText($("delay"), mode === "live" && state.delay ? `${Math.ceil(state.delay * 1000)} ms delay` : "");
   setText($("unready"), state.unready ?? "");
@@ -67,6 +84,7 @@ function show(state) {
   for (const part of replay ? [showTransport, showExplanation] : [showNaming]) part(state);
   if (state.new_gallery) showGallery(!replay).then((total) => (people = total));
   if (state.new_basis) showBasis();
+  dispatchEvent(new CustomEvent("state", { detail: state }));
 }
 
 function seeking({ frames_to_run }) {

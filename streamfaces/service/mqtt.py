@@ -1,0 +1,147 @@
+"""Keeping a broker up to date: the events in order, and the retained topics as `topics` says they should be."""
+
+import json
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import batched
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from streamfaces.faces.crops import encode_crop
+from streamfaces.live.visits import Event, Visit
+from streamfaces.model.gallery import Gallery
+from streamfaces.service.camera import Camera, topic_id
+from streamfaces.service.config import MqttConfig
+from streamfaces.service.delivery import Courier, Undelivered
+from streamfaces.service.events import Line
+from streamfaces.service.service import Service
+from streamfaces.service.topics import Messages, Topics
+from streamfaces.system.urls import StreamUrl, parse_url
+
+KEEPALIVE_SECONDS = 15
+CONNECT_SECONDS = 10.0
+POLL_SECONDS = 0.5  # an edit of the people causes no event
+BATCH = 1000  # messages that await their acknowledgement together; MQTT has 65,535 numbers for them
+
+
+class Mqtt(Courier):
+    def __init__(self, config: MqttConfig, service: Service) -> None:
+        url = parse_url(config.url)
+        assert url
+        super().__init__(f"The broker at {url.host}", service.events)
+        self._url, self._config, self._service = url, config, service
+        self._topics = Topics(config, service.cameras)
+        self._faces: dict[Camera, tuple[Visit, bytes]] = {}  # replaced whole, so that it can be read without a lock
+        self._announced: tuple[Gallery | None, Messages] = None, {}
+        service.listeners.append(self._note_face)
+
+    def deliver(self) -> None:
+        with _Session(self._url, self._config.topic, self._topics, self.woken).opened() as session:
+            self.succeeded()
+            described = None
+            for _ in self.rounds(POLL_SECONDS):
+                # The state goes first, so that whatever an event sets off finds its picture.
+                now = self._service.recognizer.model.gallery, self._service.events.count
+                if session.take_news() or described is None or now[0] is not described[0] or now[1] != described[1]:
+                    session.retain(self._retained(now[0]))
+                    described = now
+                for line in self.reader:
+                    if self.reader.current > described[1]:
+                        break
+                    session.send({self._topics.events: json.dumps(line).encode()}, retain=False)
+
+    def _note_face(self, camera: Camera, event: Event, line: Line) -> None:
+        visit = event.visit
+        if event.kind == "begin" and visit.views and (visit.person_id or self._config.stranger_pictures):
+            self._faces = self._faces | {camera: (visit, encode_crop(visit.views[-1].crop))}
+
+    def _retained(self, gallery: Gallery) -> Messages:
+        if gallery is not self._announced[0]:
+            self._announced = gallery, self._topics.announcements(gallery)
+        faces = {camera: face for camera, (visit, face) in self._faces.items() if not visit.is_forgotten_in(gallery)}
+        return self._announced[1] | self._topics.states(gallery, faces) | {self._topics.status: b"online"}
+
+
+class _Session:
+    """One connection. The callbacks run on paho's thread, and only leave notes."""
+
+    def __init__(self, url: StreamUrl, name: str, topics: Topics, woken: threading.Event) -> None:
+        self._url, self._topics, self._woken = url, topics, woken
+        self._retained: Messages = {}  # as far as this connection knows
+        self._heard: deque[str] = deque()  # topics
+        self._answer: ReasonCode | None = None
+        self._answered, self._lost = threading.Event(), threading.Event()
+        # With a fixed id, the broker drops a half-open connection of an earlier run, whose will would come too late.
+        self._client = client = Client(CallbackAPIVersion.VERSION2, topic_id(name), reconnect_on_failure=False)
+        client.on_connect, client.on_disconnect, client.on_message = self._on_connect, self._on_lost, self._on_message
+        client.will_set(topics.status, b"offline", qos=1, retain=True)
+        if url.credentials:
+            client.username_pw_set(*url.credentials)
+        if url.scheme == "mqtts":
+            client.tls_set()
+
+    @contextmanager
+    def opened(self) -> Iterator[_Session]:
+        client, url = self._client, self._url
+        client.connect(url.hostname, url.port or (8883 if url.scheme == "mqtts" else 1883), KEEPALIVE_SECONDS)
+        client.loop_start()  # its thread ends with the connection
+        try:
+            if not self._answered.wait(CONNECT_SECONDS) or self._answer is None:
+                raise Undelivered("it does not answer as a broker. Check the port, and mqtt:// or mqtts://")
+            if self._answer.is_failure:
+                raise Undelivered(f"it refuses the connection ({self._answer}). Check the user and password")
+            client.subscribe([(topic, 0) for topic in (self._topics.home_assistant, *self._topics.own_filters)])
+            yield self
+            self.send({self._topics.status: b"offline"}, retain=True)
+        finally:
+            client.disconnect()
+
+    def take_news(self) -> bool:
+        """Takes in what the broker has sent, and says whether the retained topics need another look."""
+        self._check()
+        has_news = bool(self._heard)
+        while self._heard:
+            topic = self._heard.popleft()
+            if topic == self._topics.home_assistant:
+                self._retained = dict.fromkeys(self._retained, b"?")  # it has restarted, so all is sent again
+            else:
+                self._retained.setdefault(topic, b"?")  # of an earlier run, such as a person who is forgotten by now
+        return has_news
+
+    def retain(self, wanted: Messages) -> None:
+        """Sends what differs. An empty message clears a topic, and makes Home Assistant remove an entity."""
+        gone = {topic: b"" for topic in self._retained if topic not in wanted}
+        self.send(gone | {topic: new for topic, new in wanted.items() if self._retained.get(topic) != new}, retain=True)
+        self._retained = wanted
+
+    def send(self, messages: Messages, retain: bool) -> None:
+        """Returns once the broker has acknowledged them."""
+        for batch in batched(messages.items(), BATCH, strict=False):
+            self._check()
+            for receipt in [self._client.publish(topic, payload, qos=1, retain=retain) for topic, payload in batch]:
+                while not receipt.is_published():
+                    self._check()
+                    receipt.wait_for_publish(POLL_SECONDS)
+
+    def _check(self) -> None:
+        if self._lost.is_set():
+            raise Undelivered("the connection was lost")
+
+    def _on_connect(self, client: Client, data: Any, flags: Any, answer: ReasonCode, properties: Any) -> None:
+        self._answer = answer
+        self._answered.set()
+
+    def _on_lost(self, *_: Any) -> None:
+        for event in (self._lost, self._answered, self._woken):
+            event.set()
+
+    def _on_message(self, client: Client, data: Any, message: MQTTMessage) -> None:
+        is_birth = message.topic == self._topics.home_assistant
+        if message.payload == b"online" and not message.retain if is_birth else message.retain:
+            self._heard.append(message.topic)
+            self._woken.set()
