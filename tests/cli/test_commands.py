@@ -133,7 +133,7 @@ MISTAKES = [
     ("watch MODEL hopper.png --output MODEL", 2, "overwrite"),
     ("watch MODEL hopper.png --output out.txt", 1, ".mp4"),
     ("watch rtsp://me:secret@127.0.0.1/ MODEL", 2, "order of the arguments"),
-    ("watch MODEL hopper.png rtsp://me:secret@127.0.0.1/", 2, "unexpected extra argument"),
+    ("people MODEL rtsp://me:secret@127.0.0.1/", 2, "unexpected extra argument"),
     ("forget MODEL Grace", 1, "streamfaces people"),
 ]
 
