@@ -12,7 +12,8 @@ from streamfaces.sources import Frame
 
 # A face that stays this alike from frame to frame is followed by its landmarks between the detector's checks.
 STEADY = 0.5
-DETECT_EVERY = 0.19  # seconds
+DETECT_EVERY = 0.25  # seconds
+DETECT_UNCHANGED_EVERY = 0.49  # a check that is due waits this long for the face's pixels to change
 LOST_AFTER = 1.0  # seconds in which the detector has not found a track's face
 PATIENCE = 3  # frames in which a missing face is sought where it was; then it waits for the search for new faces
 
@@ -82,10 +83,12 @@ class _Search:
     def follow_steady_faces(self) -> None:
         """A good face that was detected a moment ago needs no detector: it has not changed, or moved a little."""
         for track in self._just_missing():
-            if not track.votes or self._time - track.detected_at >= DETECT_EVERY:
+            seen, waited = track.seen, self._time - track.detected_at
+            if not track.votes or waited >= DETECT_UNCHANGED_EVERY:
                 continue
-            seen = track.seen
             if not (unchanged := seen.still_in(self._image)):
+                if waited >= DETECT_EVERY:
+                    continue
                 seen = seen.moved_to(after_small_move(self._image, seen.detection))
             if (unchanged or seen.still_in(self._image)) and self._is_free(seen.detection):
                 self._pair(track, seen)

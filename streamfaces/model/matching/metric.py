@@ -87,8 +87,8 @@ class Metric:
 
     def inspect(self, rows: np.ndarray, usual: Usual) -> tuple[np.ndarray, Signs]:
         """The unit vectors of what is visible of these faces, and their signs of something unknown."""
-        whole, covered, shown = self._without_covers(rows, usual)
-        visible, leading = whole * shown, whole @ self._leading_directions.T
+        whole, leading, covered, shown = self._without_covers(rows, usual)
+        visible = whole * shown
         length = np.vecdot(visible, visible) / np.vecdot(shown, shown) * (shown.shape[-1] / usual.length)
         trust = leading.shape[-1] / LEADING_DIRECTIONS  # along a few directions, any face may lie far out
         leading_length = trust * np.vecdot(leading, leading) / usual.leading_length + (1 - trust) * length
@@ -100,8 +100,8 @@ class Metric:
             return np.ones(rows.shape, np.float32)
         return self._without_covers(rows, self.usual)[-1]
 
-    def _without_covers(self, rows: np.ndarray, usual: Usual) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The whitened rows, the share of each that known covers hide, and each feature's visibility.
+    def _without_covers(self, rows: np.ndarray, usual: Usual) -> tuple[np.ndarray, ...]:
+        """The whitened rows, their leading part, the share that known covers hide, and each feature's visibility.
 
         A known cover is taken out before whitening, which would spread it over the face. Anything else that hides a
         part stands out afterwards.
@@ -111,31 +111,36 @@ class Metric:
             added, worn = usual.covers.on(centred)
             if worn.any():
                 uncovered = visibility_beside(added, usual.energy[0])
-                whole = self.whitened((centred - added) * uncovered)
+                whole, leading = self._whitened_and_leading((centred - added) * uncovered)
                 otherwise_hidden = (1 - worn[..., None]) * (1 - visibility(whole, usual.energy[1]))
-                return whole, 1 - uncovered.mean(axis=-1), np.minimum(uncovered, 1 - otherwise_hidden)
-        whole = self.whitened(centred)
-        return whole, np.zeros(whole.shape[:-1]), visibility(whole, usual.energy[1])
+                return whole, leading, 1 - uncovered.mean(axis=-1), np.minimum(uncovered, 1 - otherwise_hidden)
+        whole, leading = self._whitened_and_leading(centred)
+        return whole, leading, np.zeros(whole.shape[:-1]), visibility(whole, usual.energy[1])
 
     def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int], covers: Covers | None = None) -> Metric:
         """`faces` describes many ordinary ones, and `grid` is the shape of the places among their features."""
         residual = (faces.total_variance - faces.variances.sum()) / len(faces.mean)
-        whitened = self.whitened(faces.components)
+        whitened, along_leading = self._whitened_and_leading(faces.components)
         before, after = (
             np.einsum("k,kd,kd->d", faces.variances, axes, axes) + residual for axes in (faces.components, whitened)
         )
         energy = energy_map(np.array([before, after], np.float32), grid).reshape(2, *grid)
-        leading = float(faces.variances @ np.square(whitened @ self._leading_directions.T).sum(axis=1))
+        leading = float(faces.variances @ np.square(along_leading).sum(axis=1))
         return replace(self, usual=Usual(float(after.sum()), max(leading, 1e-20), energy, covers))
 
-    @cached_property
-    def _leading_directions(self) -> np.ndarray:
-        return self.directions[np.argsort(self.gains, kind="stable")[:LEADING_DIRECTIONS]]
-
     def whitened(self, centred: np.ndarray) -> np.ndarray:
-        rows = (centred @ self.directions.T * (self.gains - 1)) @ self.directions
+        return self._whitened_and_leading(centred)[0]
+
+    def _whitened_and_leading(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The whitened rows, and their coefficients along the leading directions."""
+        coefficients = centred @ self.directions.T
+        rows = (coefficients * (self.gains - 1)) @ self.directions
         rows += centred
-        return rows
+        return rows, (coefficients * self.gains)[..., self._leading]
+
+    @cached_property
+    def _leading(self) -> np.ndarray:
+        return np.argsort(self.gains, kind="stable")[:LEADING_DIRECTIONS]
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
