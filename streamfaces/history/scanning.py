@@ -1,9 +1,13 @@
 """Going through one file for its visits."""
 
-from collections.abc import Generator
+import math
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing
 from copy import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
+
+import numpy as np
 
 from streamfaces.history.catalogue import MediaFile
 from streamfaces.history.photos import in_photo, in_picture
@@ -12,6 +16,8 @@ from streamfaces.live.engine import Engine, Options
 from streamfaces.live.results import Result
 from streamfaces.live.scheduler import INTERVAL, WHILE_FOLLOWING
 from streamfaces.live.visits import Event, Visit, Visits
+from streamfaces.live.visits.following import STRANGER_AFTER
+from streamfaces.model.model import Model
 from streamfaces.model.store import ModelStore
 from streamfaces.opener import open_source
 from streamfaces.recording.frame_log import RecordingFile
@@ -20,9 +26,10 @@ from streamfaces.sources import Source
 from streamfaces.sources.video import VideoSource
 from streamfaces.system.background import read_ahead
 
-CLOSE_LOOKS = 0.11  # seconds between two looks while a face has yet to begin its visit
+FRAME_SPACING = INTERVAL / 2  # seconds between two of the frames that a video offers to be looked at
 REPORT_EVERY = 5.0  # seconds of a video
-REPORTS_AHEAD = 8
+LOOKS_AHEAD = 64
+NO_IMAGE = np.empty((0, 0, 3), np.uint8)
 
 
 class Found(NamedTuple):
@@ -33,71 +40,70 @@ class Found(NamedTuple):
     share: float  # of the file that is done
 
 
-class _Ended(NamedTuple):
-    visits: list[tuple[Visit, Visit | None]]  # each with the stranger's visit that it began as
-    position: float
-    frames: int
-
-
 def scanning(file: MediaFile, position: float, store: ModelStore, options: Options) -> Generator[Found]:
     """From `position` on. Each frame is judged by the store's model of that moment."""
     if file.is_photo:
         yield Found(in_photo(file.path, store.model, options), 1, 1)
         return
     with open_source(file.spec) as source:
-        start = _start_of(source, file)
-        if source.still:
-            for frame in source:
-                if frame.index >= position:
-                    part = "" if source.length == 1 else f":{frame.source}"
-                    sightings = in_picture(frame.image, start, part, store.model, options)
-                    yield Found(sightings, frame.index + 1, _share(frame.index, source))
-            return
-        # Decoding, following the faces and describing the visits each have a thread.
-        for ended in read_ahead(_following(source, start, position, store, options), REPORTS_AHEAD):
-            sightings = [sighting_of(visit, store.model, earlier) for visit, earlier in ended.visits]
-            yield Found(sightings, ended.position, _share(ended.frames, source))
+        scan = _in_pictures if source.still else _in_video
+        yield from scan(source, _start_of(source, file), position, store, options)
 
 
-def _following(source: Source, start: float, position: float, store: ModelStore, options: Options) -> Generator[_Ended]:
-    """Looks as often as a stream searches for new faces, and skips the frames in which a stream only follows them."""
-    if isinstance(source, VideoSource):
-        source.spacing = CLOSE_LOOKS
-    engine, ended, earlier = Engine(store.model, options), list[Visit](), dict[Visit, Visit]()
+def _in_pictures(source: Source, clock: float, position: float, store: ModelStore, options: Options) -> Iterator[Found]:
+    for frame in source:
+        if frame.index >= position:
+            part = "" if frame.source == source.name else f":{frame.source}"
+            sightings = in_picture(frame.image, clock, part, store.model, options)
+            yield Found(sightings, frame.index + 1, min((frame.index + 1) / (source.length or math.inf), 1))
+
+
+def _in_video(source: Source, start: float, position: float, store: ModelStore, options: Options) -> Iterator[Found]:
+    """Decoding, finding faces and making visits of them each have a thread."""
+    ended, earlier = list[Sighting](), dict[Visit, Visit]()
 
     def hear(event: Event) -> None:
         if event.kind == "end" and (successor := became_known(event.visit)):
             earlier.setdefault(successor, event.visit)
         elif event.kind == "end":
-            ended.append(event.visit)
+            ended.append(sighting_of(event.visit, store.model, earlier.pop(event.visit, None)))
 
-    def report(frames: int) -> _Ended:
-        finished, ended[:] = [(visit, earlier.pop(visit, None)) for visit in ended], []
-        return _Ended(finished, position, frames)
+    visits, next_report = Visits(hear, began=datetime.fromtimestamp(start, UTC)), position
+    with closing(read_ahead(_looks(source, position, store, options), LOOKS_AHEAD)) as looks:
+        for result, model in looks:
+            visits.recent = ()  # the groups know a stranger who returns, so `Visits` need not spend time on it
+            visits.update(result, model)
+            if not visits.present:
+                position = result.time
+            if ended or result.time >= next_report:
+                yield Found(ended.copy(), position, min(result.time / (_seconds_of(source) or math.inf), 1))
+                ended.clear()
+                next_report = result.time + REPORT_EVERY
+    visits.finish()
+    yield Found(ended, position, 1)
 
-    visits = Visits(hear, began=datetime.fromtimestamp(start, UTC))
-    next_look, next_report, gap = position, position, False
+
+def _looks(source: Source, due: float, store: ModelStore, options: Options) -> Generator[tuple[Result, Model]]:
+    """As often as a stream searches for new faces. The frames in which it only follows them are skipped."""
+    if isinstance(source, VideoSource):
+        source.spacing = FRAME_SPACING
+    engine, gap = Engine(store.model, options), False
+    good_since: dict[int | None, float] = {}  # by track
     for frame in source:
         gap |= frame.gap
-        if frame.time >= next_look:
+        if frame.time >= due:
             engine.install(store.model)
             result = engine.step(replace(frame, gap=gap))
-            visits.update(result, engine.model)
-            next_look, gap = frame.time + _pause_after(result, visits), False
-            if not visits.present:
-                position = frame.time
-        if ended or frame.time >= next_report:
-            yield report(frame.index)
-            next_report = frame.time + REPORT_EVERY
-    visits.finish()
-    yield report(source.length or 0)
+            yield replace(result, image=NO_IMAGE), engine.model
+            good_since = {face.track: good_since.get(face.track, frame.time) for face in result.faces if not face.flaw}
+            due, gap = frame.time + _pause_after(result, good_since.values()), False
 
 
-def _pause_after(result: Result, visits: Visits) -> float:
-    followed = {visit.track for visit in visits.present}
-    if not result.faces:
-        return INTERVAL
-    return INTERVAL * WHILE_FOLLOWING if all(face.track in followed for face in result.faces) else INTERVAL
+def _pause_after(result: Result, good_since: Collection[float]) -> float:
+    if any(result.time - since < STRANGER_AFTER for since in good_since):
+        return FRAME_SPACING  # a new face is followed closely, or a short visit might never begin
+    all_are_good = result.faces and len(good_since) == len(result.faces)
+    return INTERVAL * (WHILE_FOLLOWING if all_are_good else 1)
 
 
 def _start_of(source: Source, file: MediaFile) -> float:
@@ -107,9 +113,9 @@ def _start_of(source: Source, file: MediaFile) -> float:
     if isinstance(source, RecordingSource) and source.length:
         with RecordingFile(source.path) as recording:
             return float(recording.index["clock"][0] - recording.index["time"][0])
-    seconds = source.length / source.fps if source.length and source.fps and not source.still else 0
-    return file.path.stat().st_mtime - seconds
+    return file.path.stat().st_mtime - _seconds_of(source)
 
 
-def _share(frames: int, source: Source) -> float:
-    return min(frames / source.length, 1) if source.length else 0
+def _seconds_of(source: Source) -> float:
+    """0 if it has no length, or none that is known."""
+    return source.length / source.fps if source.length and source.fps and not source.still else 0

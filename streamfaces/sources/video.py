@@ -34,7 +34,8 @@ class _VideoFile(FileIO):
 class VideoSource(Source):
     """Every frame of a video, upright, with the file's own times."""
 
-    spacing = 0.0  # seconds; a frame that follows the last one sooner is left out, which saves converting it
+    # Seconds. A frame that follows the last one sooner is left out, and the indices may then miss some of those.
+    spacing = 0.0
 
     def __init__(self, path: Path) -> None:
         super().__init__(printable(path))
@@ -78,6 +79,8 @@ class VideoSource(Source):
         index, failures, time, shape = 0, 0, 0.0, None
         self.damaged, due = 0, 0.0
         with self._decoder() as decoder:
+            if self.spacing >= 2 * interval and _stamps_every_frame(decoder):
+                decoder.track.codec_context.skip_frame = "NONREF"  # no other frame needs these, so none suffers
             start, tick = decoder.track.start_time, float(decoder.track.time_base)
             for frame in decoder.frames(_readable_packets(decoder)):
                 if frame is None:
@@ -126,6 +129,11 @@ def _readable_packets(decoder: VideoDecoder) -> Iterator[av.Packet[Any]]:
             return
         except av.FFmpegError:
             failures += 1
+
+
+def _stamps_every_frame(decoder: VideoDecoder) -> bool:
+    """H.264 in MP4 or Matroska. Elsewhere a frame's time may have to be worked out by counting."""
+    return decoder.track.codec_context.name == "h264" and decoder.container.format.name.startswith(("mov", "matroska"))
 
 
 def _declared_frames(decoder: VideoDecoder) -> int:

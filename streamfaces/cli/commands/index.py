@@ -13,8 +13,6 @@ from streamfaces.errors import SourceError
 if TYPE_CHECKING:
     from streamfaces.history.indexing import Indexer
 
-BAR = "{percentage:3.0f}%|{bar}| {n:,.1f} of {total:,} files [{elapsed}<{remaining}]"
-
 
 @click.command()
 @model_argument
@@ -33,12 +31,15 @@ def index(
     Only what is new is looked at, so run it again after adding files or after an interruption. MODEL is created if it
     is absent, and learns nothing.
     """
+    import cv2
+
     from streamfaces.history import History
     from streamfaces.history.catalogue import Outcome
     from streamfaces.history.indexing import Indexer, files_in
     from streamfaces.live.engine import Options
     from streamfaces.recognizer import Recognizer
 
+    cv2.setNumThreads(1)  # the cores are shared out by file and by stage, and OpenCV's own threads would only compete
     files = files_in(specs)
     if not files:
         raise SourceError("There is nothing to index. Check the path. Archives and datasets must be named one by one.")
@@ -48,7 +49,7 @@ def index(
         recognizer.save()
         warn_if_unready(recognizer.model)
         history = stack.enter_context(History(model, create=True))
-        with progress(len(files), "files", bar_format=BAR) as bar:
+        with progress(len(files), "files", unit_scale=True, smoothing=0) as bar:
             indexer = Indexer(history, recognizer.store, Options(False, cropped, wrong_names), keep, bar.update)
             indexer.run(files)
     if indexer.outcomes[Outcome.DAMAGED] == len(files):
