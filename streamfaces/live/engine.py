@@ -12,6 +12,7 @@ from streamfaces.live.results import Face, Result
 from streamfaces.live.selection import FaceSelector
 from streamfaces.live.track import Track
 from streamfaces.live.tracker import DETECT_EVERY, Tracker
+from streamfaces.live.views import View
 from streamfaces.model.matching.matcher import Candidate, Ranking
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES, check_wrong_names
 from streamfaces.model.model import Model
@@ -79,14 +80,15 @@ class Engine:
             unchanged = seen.embedding is track.seen.embedding and track in self._rankings
             track.seen = seen
             rankings[track] = self._rankings[track] if unchanged else self._ranking(track)
+        asked: dict[Track, np.ndarray] = {}
         if network := self._network:
             for track in self._most_in_need(frame, rankings):
-                opinion = network.opinion(track.seen.face.crop)
-                if not track.opinions.add(opinion, track.seen, frame.time, network.calibration):
+                asked[track] = network.opinion(track.seen.face.crop)
+                if not track.opinions.add(asked[track], track.seen, frame.time, network.calibration):
                     track.votes = []
                 rankings[track] = self._ranking(track)
         self._rankings = rankings
-        return _result(frame, [self._label(frame, *pair) for pair in rankings.items()])
+        return _result(frame, [self._label(frame, track, rankings[track], asked.get(track)) for track in rankings])
 
     @property
     def _network(self) -> Network | None:
@@ -121,7 +123,7 @@ class Engine:
             for person, opinions in zip(*ranking, strict=True)
         )
 
-    def _label(self, frame: Frame, track: Track, ranking: Ranking | None) -> Face:
+    def _label(self, frame: Frame, track: Track, ranking: Ranking | None, opinion: np.ndarray | None) -> Face:
         seen, undecided = track.seen, ranking is None
         ranking = ranking or self.model.matcher.ranking(seen.embedding, self.options.wrong_names)
         best, supported = next(iter(ranking.closest), None), False
@@ -135,7 +137,7 @@ class Engine:
             just_detected = frame.time - track.detected_at < DETECT_EVERY
             if self.options.learn and not self.model.frozen and just_detected and track.good_frames % TEACH_EVERY == 1:
                 self._offer_for_learning(frame, track, best)
-        return self._face(frame, seen, ranking, best, supported, track)
+        return self._face(frame, seen, ranking, best, supported, track, opinion)
 
     def _offer_for_learning(self, frame: Frame, track: Track, best: Candidate | None) -> None:
         model = self.model
@@ -168,15 +170,15 @@ class Engine:
         who, score, threshold = best or (None, None, None)
         box = (left, top, right - left, bottom - top)
         votes = track.scores_for(best.name) if track and best else ()
-        embed = partial(_embedding, self.model.network, seen.embedding.vector, face.crop, opinion)
-        number, (closest, opinions) = track.number if track else None, ranking
-        return Face(number, box, name, who, score, threshold, face.flaw, face.crop, closest, votes, opinions, embed)
+        view = View(face.crop, box, frame.time)
+        view.keep(self.model, seen.row, opinion)
+        embed = partial(_embedding, self.model.network, seen.embedding.vector, view)
+        number, (closest, parts) = track.number if track else None, ranking
+        return Face(number, box, name, who, score, threshold, face.flaw, face.crop, closest, votes, parts, view, embed)
 
 
-def _embedding(network: Network | None, vector: np.ndarray, crop: np.ndarray, opinion: np.ndarray | None) -> np.ndarray:
-    if network is None:
-        return vector.copy()
-    return network.joint_embedding(vector, network.opinion(crop) if opinion is None else opinion)
+def _embedding(network: Network | None, vector: np.ndarray, view: View) -> np.ndarray:
+    return network.joint_embedding(vector, view.opinion(network)) if network else vector.copy()
 
 
 def _result(frame: Frame, faces: list[Face]) -> Result:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from streamfaces.live.views import View
 from streamfaces.model.matching.matcher import Candidate, Opinions
 
 
@@ -24,6 +25,7 @@ class Face:
     closest: tuple[Candidate, ...] = field(compare=False, repr=False)  # in this frame alone
     votes: tuple[float, ...] = field(compare=False, repr=False)  # the track's recent scores for `best`
     opinions: tuple[Opinions, ...] = field(compare=False, repr=False)  # the two parts of each score in `closest`
+    view: View = field(compare=False, repr=False)  # for visits, which need not describe the face again
     _embed: Callable[[], np.ndarray] = field(compare=False, repr=False)
 
     @cached_property

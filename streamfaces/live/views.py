@@ -24,8 +24,15 @@ class View:
     crop: np.ndarray = field(repr=False)
     box: tuple[int, int, int, int]
     time: float = 0.0
+    second_opinion: bool = False  # whether the engine asked the network about it
     _rows: dict[FeatureChoice, np.ndarray] = field(default_factory=dict, repr=False)
     _opinions: dict[Network, np.ndarray] = field(default_factory=dict, repr=False)
+
+    def keep(self, model: Model, row: np.ndarray, opinion: np.ndarray | None) -> None:
+        """What the engine has worked out already."""
+        self._rows[model.settings.features] = row
+        if model.network and opinion is not None:
+            self._opinions[model.network], self.second_opinion = opinion, True
 
     def row(self, model: Model) -> np.ndarray:
         if (features := model.settings.features) not in self._rows:

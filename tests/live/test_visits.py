@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from streamfaces import Recognizer
 from streamfaces.demo import portrait
 from streamfaces.live.results import Face, Result
+from streamfaces.live.views import View
 from streamfaces.live.visits import Visits, following
 from streamfaces.model.network import Network
 from tests.support.faces import clip
@@ -33,13 +34,18 @@ def crop(of):
 
 
 def face(track, name=None, best=None, score=0.9, flaw=None, of="collins"):
-    return Face(track, (0, 0, 90, 90), name, best or name, score, 0.5, flaw, crop(of), (), (), (), NOTHING.copy)
+    view = View(crop(of), (0, 0, 90, 90))
+    return Face(track, view.box, name, best or name, score, 0.5, flaw, view.crop, (), (), (), view, NOTHING.copy)
+
+
+def at(time, faces):
+    return tuple(replace(face, view=View(face.crop, face.box, time)) for face in faces)
 
 
 def results_of(*spells):
     """Each spell is its seconds and then its faces, at ten frames a second."""
     frames = [tuple(faces) for seconds, *faces in spells for _ in range(round(10 * seconds))]
-    return [Result("door", index, index / 10, faces, NOTHING) for index, faces in enumerate(frames)]
+    return [Result("door", index, index / 10, at(index / 10, faces), NOTHING) for index, faces in enumerate(frames)]
 
 
 def followed(results, model, **options):

@@ -117,7 +117,7 @@ class Visits:
         person = now.model.gallery.find(face.name) if face.name else None
         if face.name and not person:
             return None  # renamed or forgotten since the frame was labelled
-        view, visit = View(face.crop, face.box, now.result.time), self.of_track(face.track)
+        view, visit = face.view, self.of_track(face.track)
         if visit and visit.views and not self._still_shows(visit, face, view, now):
             before, visit = visit, self._opened(face, now)
             before.track, visit.predecessor = None, before if before.person_id else None
@@ -173,7 +173,7 @@ class Visits:
             own.person_id, own.name = person.id, person.name
         if own is not visit:
             self._hand_over(visit, own, now.model)
-            own.views = own.views or (View(face.crop, face.box, now.result.time),)
+            own.views = own.views or (face.view,)
         own.score = max(own.score or 0, face.score or 0)
         if not own.number:
             self._begin(own)
@@ -198,7 +198,7 @@ class Visits:
     def _add_view(self, visit: Visit, view: View, model: Model) -> None:
         spacing = EARLY_SPACING if self._thorough and view.time - visit.first_seen < EARLY else SPACING
         must_wait = self._busy and len(visit.views) >= VIEWS + SPARE_VIEWS
-        if abs(view.time - visit.views[-1].time) >= spacing and not must_wait:
+        if (view.second_opinion or abs(view.time - visit.views[-1].time) >= spacing) and not must_wait:
             visit.views = self._kept((*visit.views, view), model)
 
     def _kept(self, views: tuple[View, ...], model: Model) -> tuple[View, ...]:

@@ -24,14 +24,17 @@ def visit_showing(
     """The eigenfaces decide where they are sure. Otherwise the network does, or without one the face's place."""
     if not candidates:
         return None
-    views = _spread(views)
+    asked, views = _asked_about(views), _spread(views)
     embedded = described(views, model)
     for visit in _likeliest(embedded, candidates, model):
         theirs = _spread(visit.views)
         table = embedded.likeness(described(theirs, model))
         if table.max() >= surely_one_person(model.matcher.metric):
             return visit
-        if network:
+        if network and asked and (theirs_asked := _asked_about(visit.views)):
+            if one_person_to(network, asked, theirs_asked).any():
+                return visit
+        elif network:
             row, column = divmod(int(table.argmax()), len(theirs))
             # The closest two may both be turned away, which the network makes less of than a typical view.
             pairs = (views[row], theirs[column]), (best_view(views, model), best_view(theirs, model))
@@ -49,6 +52,11 @@ def _likeliest(face: Embedded, candidates: Sequence[Visit], model: Model) -> Seq
     ends = described([visit.views[end] for visit in candidates for end in (0, -1)], model)
     likeness = ends.likeness(face).reshape(len(candidates), -1).max(axis=1)
     return [candidates[place] for place in (-likeness).argsort()[:COMPARED_VISITS]]
+
+
+def _asked_about(views: Sequence[View]) -> Sequence[View]:
+    """Those whose opinions are there already. New ones would hold up the next frames."""
+    return _spread([view for view in views if view.second_opinion])
 
 
 def _spread(views: Sequence[View]) -> Sequence[View]:
