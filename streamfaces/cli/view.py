@@ -39,6 +39,7 @@ def service_in_page(service: Service, access: Access, browser: bool, logged: boo
     from streamfaces.live.pacing import Pacer
     from streamfaces.server.api.operations import Api
     from streamfaces.server.editor import Editor
+    from streamfaces.server.history_view import HistoryView
     from streamfaces.server.live_page import CameraPage
     from streamfaces.server.page import Page
 
@@ -60,7 +61,8 @@ def service_in_page(service: Service, access: Access, browser: bool, logged: boo
     for camera in files:
         camera.add_sink(partial(pace, Pacer()))
     states = [CameraPage(recognizer, camera, editor) for camera in service.cameras]
-    with Page(*states, parts=[Api(service)], access=access) as page:
+    history = [HistoryView(service.history, recognizer, editor)] if service.history else []
+    with Page(*states, parts=[Api(service), *history], access=access) as page:
         if logged and page.token:
             eprint(f"The page and the API are closed until a token is set, in [server] or as {TOKEN_VARIABLE}.")
         else:

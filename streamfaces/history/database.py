@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from streamfaces.errors import DamagedFileError, StorageError
+from streamfaces.errors import ArgumentError, DamagedFileError, StorageError
 from streamfaces.history.schema import APPLICATION_ID, SCHEMA, VERSION
 from streamfaces.system.log import log
 
@@ -21,6 +21,11 @@ LIST = "(SELECT value FROM json_each(?))"
 def history_path(model: Path) -> Path:
     real = model.resolve() if model.is_symlink() else model
     return real.with_name(f"{real.name}.history")
+
+
+def files_of_history(model: Path) -> list[Path]:
+    """With the two that SQLite keeps beside it while it is open."""
+    return [Path(f"{history_path(model)}{ending}") for ending in ("", "-wal", "-shm")]
 
 
 def status_of(path: Path) -> str:
@@ -127,6 +132,8 @@ class Database:
         with self._lock:
             try:
                 yield
+            except (OverflowError, UnicodeEncodeError) as error:
+                raise ArgumentError("The history holds no number so large, and no broken text.") from error
             except sqlite3.OperationalError as error:
                 busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
                 way_out = "Try again later." if busy else "Check that its folder is writable and has free space."

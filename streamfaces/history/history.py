@@ -30,6 +30,15 @@ class StoredVisit(NamedTuple):
     time: float  # when it began, in seconds from the source's start
     score: float | None
     box: tuple[int, int, int, int]  # of its best view
+    indexed: bool  # whether it comes from `index`, and not from watching
+
+    @property
+    def place(self) -> str:
+        """The source, and for an indexed video the stretch of it."""
+        seconds = self.ended - self.began
+        if self.indexed and (seconds or self.time):
+            return f"{self.source}, {hours_of(self.time)} to {hours_of(self.time + seconds)}"
+        return self.source
 
     def to_dict(self) -> dict[str, Any]:
         """A line of `visits --jsonl`."""
@@ -48,6 +57,12 @@ class StoredVisit(NamedTuple):
 
 def local_time(clock: float) -> datetime:
     return datetime.fromtimestamp(clock, UTC).astimezone()
+
+
+def hours_of(seconds: float) -> str:
+    """Such as 0:01:30."""
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
 class History:
@@ -87,6 +102,8 @@ class History:
         *,
         name: str | None = None,
         group: int | None = None,
+        like: str | os.PathLike[str] | None = None,
+        named: bool = False,
         among: Iterable[int] | None = None,
         source: str | None = None,
         start: float = -math.inf,
@@ -100,6 +117,8 @@ class History:
         Args:
             name: An enrolled person.
             group: The number of a group.
+            like: The path of a photo of somebody, enrolled or not.
+            named: Leaves out strangers.
             among: The ids of some visits.
             source: A camera's name or a file's whole path.
             start: A Unix time. A visit counts if any of it lies from `start` up to `end`.
@@ -111,19 +130,21 @@ class History:
         self.refresh()
         # No visit that began earlier than this lasts until `start`, which lets the index skip them.
         earliest = start - (self.database.value("SELECT max(ended - began) FROM visits") or 0) - 1
-        conditions = {
-            f"group_id IN {LIST}": None if name is None else listed(self.groups_of(name)),
-            "group_id = ?": group,
-            f"id IN {LIST}": None if among is None else listed(among),
-            "source IN (SELECT id FROM sources WHERE name = ?)": source,
-            "began >= ?": earliest,
-            "began < ?": end,
-            "ended >= ?": start,
-        }
-        given = {condition: value for condition, value in conditions.items() if value is not None}
+        conditions = [
+            (f"group_id IN {LIST}", None if name is None else listed(self.groups_of(name))),
+            (f"group_id IN {LIST}", None if like is None else listed(self._groups_like(Path(like)))),
+            ("group_id = ?", group),
+            ("(SELECT name NOTNULL FROM named_groups WHERE named_groups.id = group_id) = ?", named or None),
+            (f"id IN {LIST}", None if among is None else listed(among)),
+            ("source IN (SELECT id FROM sources WHERE name = ?)", source),
+            ("began >= ?", earliest),
+            ("began < ?", end),
+            ("ended >= ?", start),
+        ]
+        given, values = zip(*[condition for condition in conditions if condition[1] is not None], strict=True)
         order = "began DESC, ended DESC, id DESC" if newest_first else "began, ended, id"
         query = f"SELECT id FROM visits WHERE {' AND '.join(given)} ORDER BY {order} LIMIT ? OFFSET ?"
-        return self._visits(self.database.column(query, *given.values(), -1 if limit is None else limit, offset))
+        return self._visits(self.database.column(query, *values, -1 if limit is None else limit, offset))
 
     def groups_of(self, name: str) -> list[int]:
         ids = self.database.column("SELECT id FROM people WHERE name_key = ?", name_key(name))
@@ -134,7 +155,7 @@ class History:
     def picture(self, visit: int) -> bytes | None:
         """The best crop of the visit with this id, as a JPEG file. None if there is no such visit."""
         query = "SELECT jpeg FROM crops JOIN visits ON id = visit WHERE visit = ? AND place = 0 AND expires >= ?"
-        return self.database.value(query, visit, time.time()) if 0 < visit < 2**63 else None
+        return self.database.value(query, visit, time.time())
 
     def close(self) -> None:
         self.database.close()
@@ -145,10 +166,16 @@ class History:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _groups_like(self, photo: Path) -> set[int]:
+        """Where a group has a name, so do that person's others."""
+        found = self.keeper.groups_like(photo)
+        names = {group.name for group in found if group.name}
+        return {group.id for group in found}.union(*map(self.groups_of, names))
+
     def _visits(self, ids: list[int]) -> Iterator[StoredVisit]:
         query = """
             SELECT visits.id, named_groups.name, iif(named_groups.name IS NULL, group_id, NULL), sources.name || part,
-                began, ended, time, iif(named_groups.name IS NULL, NULL, score), x, y, width, height
+                began, ended, time, iif(named_groups.name IS NULL, NULL, score), x, y, width, height, digest NOTNULL
             FROM json_each(?) AS wanted
             CROSS JOIN visits ON visits.id = wanted.value
             CROSS JOIN named_groups ON named_groups.id = group_id
@@ -157,4 +184,4 @@ class History:
         """
         for some in batched(ids, VISITS_AT_ONCE, strict=False):
             for row in self.database.rows(query, listed(some)):
-                yield StoredVisit._make((*row[:-4], row[-4:]))
+                yield StoredVisit._make((*row[:8], row[8:12], bool(row[12])))

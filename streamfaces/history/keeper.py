@@ -9,9 +9,10 @@ from streamfaces.faces.crops import encode_crop
 from streamfaces.history import groups
 from streamfaces.history.catching_up import catching_up
 from streamfaces.history.database import Database, status_of
-from streamfaces.history.describing import describer_for
+from streamfaces.history.describing import describer_for, unpacked
 from streamfaces.history.grouping import Grouping
-from streamfaces.history.sighting import Sighting
+from streamfaces.history.photos import subject_of
+from streamfaces.history.sighting import Sighting, prepared
 from streamfaces.model.storage.file import load_model
 from streamfaces.system.process_settings import single_threaded
 
@@ -74,6 +75,20 @@ class Keeper:
             groups.move_visit(database, visit, groups.engines_group(database, sighting.person or ""))
         self._store_face(visit, sighting)
 
+    def regroup(self, visit: int) -> None:
+        """Joins its group to those that show the same person."""
+        group = self._apart_from_company(visit)
+        if group.named_by != "engine":
+            (embedding,) = unpacked(self._database.column("SELECT embedding FROM embeddings WHERE visit = ?", visit))
+            self.grouping.settle(group, embedding)
+
+    def groups_like(self, photo: Path) -> list[groups.Group]:
+        model = load_model(self._model_path)
+        with single_threaded():
+            views = prepared([subject_of(photo, model)], model)
+        with self.transaction():
+            return self.grouping.showing(self.grouping.describer.embedding(views))
+
     def _step_towards_model(self) -> bool:
         """Whether there was a step to take."""
         status = status_of(self._model_path)
@@ -94,11 +109,8 @@ class Keeper:
         database.run("DELETE FROM crops WHERE visit = ?", visit)
         for place, view in enumerate(sighting.views):
             database.run("INSERT INTO crops VALUES (?, ?, ?)", visit, place, encode_crop(view.crop))
-        embedding = self.grouping.describer.embedding(sighting.views)
-        self.grouping.store_embedding(visit, embedding)
-        group = self._apart_from_company(visit)
-        if group.named_by != "engine":
-            self.grouping.settle(group, embedding)
+        self.grouping.store_embedding(visit, self.grouping.describer.embedding(sighting.views))
+        self.regroup(visit)
 
     def _apart_from_company(self, visit: int) -> groups.Group:
         """Whoever was at the same source at the same time is somebody else. Gives the visit's group after that."""

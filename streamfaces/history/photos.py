@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from streamfaces.errors import SourceError
 from streamfaces.faces.alignment import AlignedFace
-from streamfaces.faces.extractor import FaceExtractor
+from streamfaces.faces.extractor import FaceExtractor, NoUsableFace
 from streamfaces.history.sighting import Sighting, prepared
 from streamfaces.live.engine import Options
 from streamfaces.live.views import View, described
 from streamfaces.model.matching.matcher import Candidate
 from streamfaces.model.model import Model
 from streamfaces.sources.decoding import decode_photo, decode_picture
-from streamfaces.sources.pictures import picture_bytes
+from streamfaces.sources.pictures import picture_bytes, read_picture
 from streamfaces.system.files import printable
 
 SEARCHED_SIDE = 1280  # the detector scales a larger picture down to this
@@ -34,6 +35,17 @@ def in_photo(path: Path, model: Model, options: Options) -> list[Sighting]:
 def in_picture(image: np.ndarray, clock: float, part: str, model: Model, options: Options) -> list[Sighting]:
     faces = model.extractor(options.cropped).in_picture(image)
     return _sightings(_good_views(faces, image, 1), clock, part, model, options)
+
+
+def subject_of(path: Path, model: Model) -> View:
+    """The face of the person whom a photo is of."""
+    image = read_picture(path)
+    try:
+        return _good_views([model.extractor(None).subject_of(image)], image, 1)[0]
+    except NoUsableFace as cause:
+        raise SourceError(
+            f"{printable(path)}: {cause}. Choose a clear photo of one person, or crop this one."
+        ) from None
 
 
 def _in_whole_picture(face: AlignedFace, reduction: int, image: np.ndarray, extractor: FaceExtractor) -> AlignedFace:

@@ -26,7 +26,7 @@ from streamfaces.sources import Source
 from streamfaces.sources.video import VideoSource
 from streamfaces.system.background import read_ahead
 
-FRAME_SPACING = INTERVAL / 2  # seconds between two of the frames that a video offers to be looked at
+FRAME_SPACING = 0.075  # seconds between two of the frames that a video offers to be looked at
 REPORT_EVERY = 5.0  # seconds of a video
 LOOKS_AHEAD = 64
 NO_IMAGE = np.empty((0, 0, 3), np.uint8)

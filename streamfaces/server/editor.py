@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -25,8 +26,8 @@ type Outcome = dict[str, Any]  # with the number that `undo` takes
 class Editor:
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer = recognizer
-        self._undos: dict[int, tuple[Undo, Sequence[Visit]]] = {}
-        self._numbers, self._lock = count(1), threading.Lock()
+        self._undos: dict[int, Sequence[Callable[[], object]]] = {}
+        self._numbers, self._lock = count(1), threading.RLock()
 
     def question(self, views: Sequence[View], name: str, called: str, beside: Collection[str]) -> dict[str, Any] | None:
         """What must be asked before these views get the name, if anything.
@@ -99,11 +100,22 @@ class Editor:
         with self._lock:
             if number not in self._undos:
                 raise StreamfacesError("That can no longer be undone.")
-            undo, visits = self._undos[number]
-            self._recognizer.store.commit(lambda model: with_edited_gallery(model, undo.applied_to(model.gallery)))
+            for step in self._undos[number]:
+                step()
             del self._undos[number]
-            for visit in visits:
-                visit.taught_as = None
+
+    def undoable(self, *steps: Callable[[], object]) -> Outcome:
+        """Takes note of an edit, by the steps that take it back."""
+        with self._lock:
+            number = next(self._numbers)
+            self._undos[number] = steps
+            self._undos.pop(number - UNDOABLE, None)
+        return {"undo": number}
+
+    def _take_back(self, undo: Undo, visits: Sequence[Visit]) -> None:
+        self._recognizer.store.commit(lambda model: with_edited_gallery(model, undo.applied_to(model.gallery)))
+        for visit in visits:
+            visit.taught_as = None
 
     def _commit(self, change: Callable[[Model], Gallery], name: str, visits: Sequence[Visit] = ()) -> Outcome:
         """`name` is that of the person whom the edit leaves."""
@@ -116,9 +128,8 @@ class Editor:
 
         with self._lock:
             after = self._recognizer.store.commit(edit).gallery
-            number, person = next(self._numbers), after.person(name)
-            self._undos[number] = Undo.between(before, after), visits
-            self._undos.pop(number - UNDOABLE, None)
+            person = after.person(name)
+            outcome = self.undoable(partial(self._take_back, Undo.between(before, after), visits))
             for visit in visits:
                 visit.taught_as = person.id
-        return {"name": person.name, "samples": len(person.samples), "undo": number}
+        return {"name": person.name, "samples": len(person.samples)} | outcome

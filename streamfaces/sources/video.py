@@ -79,7 +79,7 @@ class VideoSource(Source):
         index, failures, time, shape = 0, 0, 0.0, None
         self.damaged, due = 0, 0.0
         with self._decoder() as decoder:
-            if self.spacing >= 2 * interval and _stamps_every_frame(decoder):
+            if self.spacing > interval and _stamps_every_frame(decoder):
                 decoder.track.codec_context.skip_frame = "NONREF"  # no other frame needs these, so none suffers
             start, tick = decoder.track.start_time, float(decoder.track.time_base)
             for frame in decoder.frames(_readable_packets(decoder)):
