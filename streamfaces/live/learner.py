@@ -15,7 +15,7 @@ from streamfaces.model.settings import Settings
 from streamfaces.model.store import ModelStore
 from streamfaces.system.background import start_thread, wait_for
 from streamfaces.system.log import log
-from streamfaces.system.process_settings import single_threaded
+from streamfaces.system.process_settings import returning_freed_memory, single_threaded
 
 # Batches start small, so that learning shows soon, and grow, since a step's cost hardly depends on its size.
 FIRST_BATCH, LARGEST_BATCH = 32, 256
@@ -163,7 +163,7 @@ class Learner:
         before = self._store.model
         if before.settings != job.settings:
             return
-        with single_threaded():
+        with single_threaded(), returning_freed_memory():
             after = learn(before, job.batch)
 
         def install(model: Model) -> Model:

@@ -11,7 +11,7 @@ from streamfaces.model.starter import with_ica_refreshed
 from streamfaces.model.teaching import harms_somebody
 from streamfaces.subspace.pca import update, with_spares
 
-RECENT_ROWS = 1024  # that the independent components are refreshed from
+RECENT_ROWS = 768  # that the independent components are refreshed from
 # They are refreshed whenever this share of those rows is new.
 ROWS_PER_NEW_ROW = 3
 
@@ -28,13 +28,14 @@ def learn(model: Model, batch: TrainingBatch) -> Model:
     A step that would harm an enrolled person gives the model back unchanged.
     """
     settings, basis = model.settings, model.basis
-    space = update(basis.space, batch.rows.astype(np.float32), with_spares(settings.components), weights=batch.weights)
+    space = update(basis.space, batch.rows, with_spares(settings.components), weights=batch.weights)
     basis = basis.moved_to(space, len(batch.rows))
     if harms_somebody(model, basis):
         return model
 
     earlier = basis.recent or RecentRows(batch.rows[:0], 0)
-    recent = RecentRows(np.concatenate([earlier.rows, batch.rows])[-RECENT_ROWS:], earlier.new + len(batch.rows))
+    still_recent = earlier.rows[max(len(earlier.rows) + len(batch.rows) - RECENT_ROWS, 0) :]
+    recent = RecentRows(np.concatenate([still_recent, batch.rows[-RECENT_ROWS:]]), earlier.new + len(batch.rows))
     if recent.new >= len(recent.rows) // ROWS_PER_NEW_ROW:
         basis = with_ica_refreshed(settings, basis, recent.rows)
         recent = replace(recent, new=0)

@@ -9,7 +9,10 @@ from functools import cache
 
 from threadpoolctl import LibController, ThreadpoolController
 
-M_ARENA_MAX = -8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+LARGE_ARRAY, LARGEST_ON_HEAP = 1 << 20, 32 << 20  # bytes; glibc allows no more than the second
+
+_allocator: ctypes.CDLL | None = None  # glibc, once a command has asked for one heap
 
 
 class TemporarySetting:
@@ -65,5 +68,26 @@ def use_one_heap() -> None:
 
     This cannot be undone, so it is for a command and not for the library. Call it before threads are started.
     """
+    global _allocator
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        _allocator = ctypes.CDLL(None)
+        _allocator.mallopt(M_ARENA_MAX, 1)
+
+
+@contextmanager
+def returning_freed_memory() -> Iterator[None]:
+    """For a rare burst of large arrays, which would leave holes in the heap for good. Only after `use_one_heap`.
+
+    Frames stay on the heap at other times, since fresh pages for each would be slow.
+    """
+    if _allocator is None:
+        yield
+        return
+    _allocator.malloc_trim(0)
+    _allocator.mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_ON_HEAP)
+    _allocator.mallopt(M_MMAP_THRESHOLD, LARGE_ARRAY)
+    try:
+        yield
+    finally:
+        _allocator.mallopt(M_MMAP_THRESHOLD, LARGEST_ON_HEAP)
+        _allocator.malloc_trim(0)

@@ -167,9 +167,9 @@ def fit_metric(basis: Basis, components: int, people: Sequence[np.ndarray] = ())
     whitened_variances = np.full(rank, floor) if basis.knows_people else gains**2 * (variances @ axes**2)
     residual = max(space.total_variance - variances.sum(), 0.0)
     noise = _noise(whitened_variances, residual, floor, space.weight)
-    directions = axes.T.astype(np.float32) @ space.components[:rank].astype(np.float32)
+    directions = axes.T.astype(np.float32) @ space.components[:rank].astype(np.float32, copy=False)
     # Half precision is what the model file keeps, so a saved model decides exactly as this one.
-    directions = directions.astype(np.float16).astype(np.float32)
+    directions[:] = directions.astype(np.float16)
     return Metric(space.mean.astype(np.float32), directions, gains.astype(np.float32), noise, None)
 
 
