@@ -27,6 +27,7 @@ from streamfaces.model.network import Network
 from streamfaces.model.settings import Settings
 from streamfaces.model.starter import packaged_starter
 
+RELATIVES_MARGIN = 0.03  # two brothers' groups have many pairs of faces, and the better half of those is what counts
 STRANGERS_IN_A_STUDIO = 0.1  # their mean likeness under the starter's eigenfaces
 
 
@@ -41,6 +42,9 @@ class Describer(ABC):
     def embedding(self, views: Sequence[View]) -> np.ndarray: ...
 
     @abstractmethod
+    def of_people(self, people: Sequence[Person], model: Model) -> list[np.ndarray]: ...
+
+    @abstractmethod
     def likeness(self, these: np.ndarray, those: np.ndarray) -> np.ndarray:
         """Of each of these embeddings to each of those."""
 
@@ -53,19 +57,19 @@ class Describer(ABC):
         mean, deviation = self._strangers
         return max(self._sure, mean + deviation * deviations_for(DEFAULT_WRONG_NAMES, visits))
 
-    def of_people(self, people: Sequence[Person], model: Model) -> list[np.ndarray]:
-        return [self.embedding(in_template(views_of(person.samples), model.settings.framing)) for person in people]
-
 
 class NetworkDescriber(Describer):
     def __init__(self, choice: FeatureChoice) -> None:
         self._network = Network(choice, None)
         self.kind = f"{choice.sha256 or choice.name} {choice.scaling or 'default'} {_starter_digest()}"
         calibration = self._network.calibration
-        self._sure, self._strangers = SAME_PERSON_TO_NETWORK, (calibration.mean, calibration.deviation)
+        self._sure = SAME_PERSON_TO_NETWORK + RELATIVES_MARGIN
+        self._strangers = calibration.mean, calibration.deviation
 
     def embedding(self, views: Sequence[View]) -> np.ndarray:
-        return np.mean([view.opinion(self._network) for view in views], axis=0)
+        mean = np.mean([view.opinion(self._network) for view in views], axis=0)
+        mean[: len(embedding_in(mean))] = unit(embedding_in(mean))  # or a hand in one view would weaken the others
+        return mean
 
     def likeness(self, these: np.ndarray, those: np.ndarray) -> np.ndarray:
         return likeness(these, those, self._network.calibration)
@@ -74,10 +78,15 @@ class NetworkDescriber(Describer):
         return embedding_in(embedding)
 
     def of_people(self, people: Sequence[Person], model: Model) -> list[np.ndarray]:
-        if model.network != self._network:
-            return super().of_people(people, model)
-        stored = model.opinions_by_sample()
-        return [np.mean([stored[sample] for sample in person.samples], 0, np.float32) for person in people]
+        """Plain means, as the engine has them: at unit length, many samples would draw look-alikes closer."""
+        stored = model.opinions_by_sample() if model.network == self._network else {}
+
+        def opinion(sample: bytes) -> np.ndarray:
+            if sample in stored:
+                return stored[sample]
+            return in_template(views_of([sample]), model.settings.framing)[0].opinion(self._network)
+
+        return [np.mean([opinion(sample) for sample in person.samples], 0, np.float32) for person in people]
 
 
 class EigenfaceDescriber(Describer):
@@ -92,6 +101,9 @@ class EigenfaceDescriber(Describer):
     def embedding(self, views: Sequence[View]) -> np.ndarray:
         faces = self._starter.describe(np.array([view.crop for view in views]))
         return np.append(unit(faces.vector.mean(axis=0)), faces.unusualness.mean())
+
+    def of_people(self, people: Sequence[Person], model: Model) -> list[np.ndarray]:
+        return [self.embedding(in_template(views_of(person.samples), model.settings.framing)) for person in people]
 
     def likeness(self, these: np.ndarray, those: np.ndarray) -> np.ndarray:
         return Embedded(these[:, :-1], these[:, -1]).likeness(Embedded(those[:, :-1], those[:, -1]))
