@@ -27,7 +27,6 @@ from streamfaces.model.network import Network
 from streamfaces.model.settings import Settings
 from streamfaces.model.starter import packaged_starter
 
-RELATIVES_MARGIN = 0.03  # two brothers' groups have many pairs of faces, and the better half of those is what counts
 STRANGERS_IN_A_STUDIO = 0.1  # their mean likeness under the starter's eigenfaces
 
 
@@ -63,8 +62,7 @@ class NetworkDescriber(Describer):
         self._network = Network(choice, None)
         self.kind = f"{choice.sha256 or choice.name} {choice.scaling or 'default'} {_starter_digest()}"
         calibration = self._network.calibration
-        self._sure = SAME_PERSON_TO_NETWORK + RELATIVES_MARGIN
-        self._strangers = calibration.mean, calibration.deviation
+        self._sure, self._strangers = SAME_PERSON_TO_NETWORK, (calibration.mean, calibration.deviation)
 
     def embedding(self, views: Sequence[View]) -> np.ndarray:
         mean = np.mean([view.opinion(self._network) for view in views], axis=0)

@@ -1,9 +1,11 @@
 """Which groups show one person, and which enrolled person that is.
 
 A new visit is a group of one. It joins each group that it is clearly like, which may also bring together two that had
-nothing in common before. A group, an enrolled person and a photo that is searched for are all compared in one way.
+nothing in common before. Two sets of faces are as alike as their pairs are on average. Going by the best pairs instead
+would let one photo join two brothers. An enrolled person, or a photo that is searched for, counts as a set of one.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import batched
 
@@ -20,14 +22,9 @@ MEMBERS = 12  # the first visits of a group, and as many of its latest, stand fo
 COMPARED_AT_ONCE = 2000
 # A group is looked at if one of its visits has this share of the likeness that is needed.
 PROMISING = 0.85
-
-
-def closeness(table: np.ndarray) -> float:
-    """How alike two sets of faces are: the mean of the better half of their pairs.
-
-    By the mean of all, a few bad views would split a person. By the best pair, one would join two people.
-    """
-    return float(np.sort(table, axis=None)[table.size // 2 :].mean())
+# A mirror or a collage gives one person two groups that can never join. So that the second stays small, a new visit
+# prefers the larger group by this much likeness for each doubling of its size.
+SIZE_BONUS = 0.015
 
 
 class Grouping:
@@ -53,7 +50,8 @@ class Grouping:
     def settle(self, group: Group, embedding: np.ndarray) -> None:
         """After a visit with this embedding has come into the group."""
         neighbours = self._sketches.nearest(self.describer.direction(embedding), NEIGHBOURS)
-        others = [other for other in self._promising_groups(embedding, neighbours, RESEMBLANCE) if other.id != group.id]
+        others = [other for other in self._promising_groups(embedding, neighbours) if other.id != group.id]
+        others.sort(key=lambda other: -self._closeness(embedding[None], other.id) - SIZE_BONUS * math.log2(other.size))
         for other in others:
             if self._may_join(group, other) and self._is_like(self._members(group.id), other.id):
                 kept, gone = sorted([group, other], key=lambda one: (not one.name, -one.size, one.id))
@@ -77,7 +75,7 @@ class Grouping:
     def showing(self, embedding: np.ndarray) -> list[Group]:
         """The groups that show this face, the largest first."""
         visits = self._sketches.within(self.describer.direction(embedding), RESEMBLANCE * self._same_person)
-        groups = self._promising_groups(embedding, visits, PROMISING)
+        groups = self._promising_groups(embedding, visits)
         return [group for group in groups if self._is_like(embedding[None], group.id)]
 
     def _give(self, group: Group, person: str) -> None:
@@ -94,9 +92,9 @@ class Grouping:
             return True
         return named.named_by != "engine" and named.name not in names_apart_from(self._database, unnamed.id)
 
-    def _promising_groups(self, embedding: np.ndarray, visits: list[int], share: float) -> list[Group]:
-        """The groups of those visits that have this share of the likeness of one person, the largest first."""
-        least = share * self._same_person
+    def _promising_groups(self, embedding: np.ndarray, visits: list[int]) -> list[Group]:
+        """The groups of those visits that are nearly like enough, the largest first."""
+        least = PROMISING * self._same_person
         ids = {group for group, likeness in self._likeness_of(embedding, visits) if likeness >= least}
         groups = [group for id_ in ids if (group := find_group(self._database, id_))]
         return sorted(groups, key=lambda group: (-group.size, group.id))
@@ -110,7 +108,10 @@ class Grouping:
             yield from zip(groups, likeness.tolist(), strict=True)
 
     def _is_like(self, embeddings: np.ndarray, group: int, share: float = 1.0) -> bool:
-        return closeness(self.describer.likeness(embeddings, self._members(group))) >= share * self._same_person
+        return self._closeness(embeddings, group) >= share * self._same_person
+
+    def _closeness(self, embeddings: np.ndarray, group: int) -> float:
+        return float(self.describer.likeness(embeddings, self._members(group)).mean())
 
     def _members(self, group: int) -> np.ndarray:
         query = """
