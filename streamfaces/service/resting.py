@@ -7,7 +7,7 @@ from streamfaces.live.scheduler import CHANGE, INTERVAL, WHOLE_FRAME_INTERVAL, c
 
 # The engine goes by the colour that has changed most, and brightness alone shows less of that.
 FAINTEST_CHANGE = CHANGE * 2 // 3
-LONGEST_REST = 10.0  # seconds, in case a face has come without a change that counts
+LONGEST_REST = 20.0  # seconds, in case a face has come without a change that counts
 SAMPLES = 4  # pixels along each side of a cell
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from streamfaces.history import History
 from streamfaces.history.visit_log import VisitLog
+from streamfaces.live.observation import Observer
 from streamfaces.live.visits import Event, Visits
 from streamfaces.live.visits.following import TICK
 from streamfaces.live.visits.visit import clock_text
@@ -21,8 +22,11 @@ from streamfaces.service.camera import Camera
 from streamfaces.service.events import EventLog, Line
 from streamfaces.sources.opening import open_camera_or_stream
 from streamfaces.system.background import start_thread
+from streamfaces.system.process_settings import trim_heap
 
 type Listener = Callable[[Camera, Event, Line], object]
+
+TICKS_A_TRIM = 12  # freed pages are slow to get again, so more often would cost time
 
 
 class Service:
@@ -49,7 +53,7 @@ class Service:
         self._visit_numbers = count(1)
         self._told_online: dict[Camera, bool | None] = {}
         self._resources = ExitStack()
-        self._lock = threading.Lock()
+        self._lock, self._loading = threading.Lock(), threading.Lock()
 
     def add_camera(
         self,
@@ -82,11 +86,14 @@ class Service:
     def run(self, tick: Callable[[], object] = lambda: None) -> None:
         """Until every source has ended, `stop` is called, or a camera fails. `tick` is called meanwhile."""
         runs = [self._started(camera) for camera in self.cameras]
+        ticks = count(1)
         try:
             while runs := _still_running(runs):
                 for camera in self.cameras:
                     self._tell_connection(camera)
                     camera.tick()
+                if len(runs) > 1 and next(ticks) % TICKS_A_TRIM == 0:
+                    trim_heap()  # several threads that each pass large pictures leave hundreds of megabytes
                 tick()
         except Exception:
             self.stop()
@@ -111,6 +118,8 @@ class Service:
 
         def run() -> None:
             try:
+                with self._loading:  # side by side, each camera would load its own copy of the network
+                    Observer(self.recognizer.model, self._options.get("cropped")).warm_up()
                 results = self.recognizer.watch(
                     camera.source, wrong_names=self.wrong_names, autosave=True, record=camera.recorder, **self._options
                 )

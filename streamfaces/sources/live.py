@@ -36,6 +36,7 @@ type Filter = Callable[[np.ndarray, float], bool]
 FIRST_RETRY_SECONDS = 0.1
 LAST_RETRY_SECONDS = 1.0
 POLL_SECONDS = 0.05  # closing only sets a flag, because a signal handler must not take a lock
+IDLE_POLL_SECONDS = 0.25  # while frames flow, the receiver sees that flag sooner and says so
 RELEASE_SECONDS = 0.25
 DAMAGED_AT_START = 100
 
@@ -215,7 +216,7 @@ class LiveSource(Source):
         receiver = self.receiver
         while not self.closed:
             with receiver.changed:
-                receiver.changed.wait_for(lambda: receiver.newest or receiver.ended, POLL_SECONDS)
+                receiver.changed.wait_for(lambda: receiver.newest or receiver.ended, IDLE_POLL_SECONDS)
                 newest, gap, ended = receiver.newest, receiver.gap, receiver.ended
                 receiver.newest, receiver.gap = None, False
                 self.dropped, self.damaged, self.reconnects = (

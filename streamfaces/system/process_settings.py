@@ -74,6 +74,12 @@ def use_one_heap() -> None:
         _allocator.mallopt(M_ARENA_MAX, 1)
 
 
+def trim_heap() -> None:
+    """Gives the holes in the heap back to the system. Only after `use_one_heap`."""
+    if _allocator:
+        _allocator.malloc_trim(0)
+
+
 @contextmanager
 def returning_freed_memory() -> Iterator[None]:
     """For a rare burst of large arrays, which would leave holes in the heap for good. Only after `use_one_heap`.

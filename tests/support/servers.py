@@ -183,7 +183,10 @@ def sending(*pieces, tls=None):
 
 
 class RtspServer:
-    """MediaMTX, fed an H.264 video in a loop by ffmpeg. Skips the test where either is missing."""
+    """MediaMTX, fed an H.264 video in a loop by ffmpeg. Skips the test where either is missing.
+
+    Without a video, the caller publishes to `publish_url`.
+    """
 
     def __init__(self, video, folder, *, password=None):
         self._programs = need_program("mediamtx"), need_program("ffmpeg")
@@ -191,8 +194,8 @@ class RtspServer:
         self._port = free_port()
         self._processes = []
         address = f"127.0.0.1:{self._port}"
-        self._publish_url = f"rtsp://{address}/camera"
-        self.url = f"rtsp://admin:{password}@{address}/camera" if password else self._publish_url
+        self.publish_url = f"rtsp://{address}/camera"
+        self.url = f"rtsp://admin:{password}@{address}/camera" if password else self.publish_url
         reader = f"user: admin, pass: '{password}'" if password else "user: any"
         self._log = Path(folder) / "mediamtx.log"
         self._settings = Path(folder) / "mediamtx.yml"
@@ -208,8 +211,10 @@ class RtspServer:
         with self._log.open("w") as log:
             self._processes = [subprocess.Popen([mediamtx, self._settings], stdout=log, stderr=log)]
         wait_until(lambda: "listener opened" in self._log.read_text())
+        if self._video is None:
+            return
         feed = ["-re", "-stream_loop", "-1", "-i", self._video, "-an", "-c:v", "copy"]
-        target = ["-f", "rtsp", "-rtsp_transport", "tcp", self._publish_url]
+        target = ["-f", "rtsp", "-rtsp_transport", "tcp", self.publish_url]
         self._processes.append(subprocess.Popen([ffmpeg, "-nostdin", "-v", "quiet", *feed, *target]))
         wait_until(lambda: "is publishing" in self._log.read_text())
 

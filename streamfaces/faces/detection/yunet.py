@@ -1,6 +1,8 @@
 """The YuNet face detector (Wu, Peng and Yu 2023) on ONNX Runtime."""
 
+import os
 import re
+import threading
 
 import cv2
 import numpy as np
@@ -14,6 +16,9 @@ OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "
 NEW_FACE_CONFIDENCE = 0.7
 KNOWN_FACE_CONFIDENCE = 0.6
 
+# A scan takes tens of megabytes while it runs, and more of them at once than there are cores would be no faster.
+_scanning = threading.Semaphore(os.process_cpu_count() or 1)
+
 
 class YuNet:
     enlargement = 1.0
@@ -25,7 +30,8 @@ class YuNet:
     def scan(self, image: np.ndarray) -> list[Detection]:
         height, width = image.shape[:2]
         padded = cv2.copyMakeBorder(image, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT)
-        boxes, landmarks, confidences = self._candidates(padded, NEW_FACE_CONFIDENCE)
+        with _scanning:
+            boxes, landmarks, confidences = self._candidates(padded, NEW_FACE_CONFIDENCE)
         kept = cv2.dnn.NMSBoxes(boxes.tolist(), confidences.tolist(), 0, 0.3)
         return [Detection(tuple(boxes[i].tolist()), landmarks[i]) for i in kept]
 
