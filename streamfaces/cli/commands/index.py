@@ -1,3 +1,4 @@
+import os
 import shlex
 from contextlib import ExitStack
 from pathlib import Path
@@ -33,6 +34,7 @@ def index(
     """
     import cv2
 
+    from streamfaces.faces.features.neural import add_copies_of_sface
     from streamfaces.history import History
     from streamfaces.history.catalogue import Outcome
     from streamfaces.history.indexing import Indexer, files_in
@@ -40,6 +42,7 @@ def index(
     from streamfaces.recognizer import Recognizer
 
     cv2.setNumThreads(1)  # the cores are shared out by file and by stage, and OpenCV's own threads would only compete
+    add_copies_of_sface((os.process_cpu_count() or 1) - 1)
     files = files_in(specs)
     if not files:
         raise SourceError("There is nothing to index. Check the path. Archives and datasets must be named one by one.")

@@ -1,9 +1,9 @@
 """Embeddings from an ArcFace-style ONNX network."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from queue import LifoQueue
 
 import cv2
 import numpy as np
@@ -105,14 +105,28 @@ def _in_onnx_runtime(content: bytes) -> Run:
     return lambda batch: session.run(None, {source.name: batch.transpose(axes)})[0]
 
 
+# A network in OpenCV holds its input and output, so it serves one thread at a time. None is a copy not yet loaded.
+_idle_copies = LifoQueue[cv2.dnn.Net | None]()
+_idle_copies.put(None)
+
+
+def add_copies_of_sface(count: int) -> None:
+    """Lets so many more threads run it at once, at 70 MB each. This is for a command, since it cannot be undone."""
+    for _ in range(count):
+        _idle_copies.put(None)
+
+
 def _in_opencv(content: bytes) -> Run:
     """OpenCV runs SFace's quantised file twice as fast as ONNX Runtime does."""
-    network, lock = cv2.dnn.readNetFromONNX(np.frombuffer(content, np.uint8)), threading.Lock()
 
     def run(batch: np.ndarray) -> np.ndarray:
-        with lock:  # an OpenCV network holds its input and output, so only one thread can use it at a time
+        network = _idle_copies.get()
+        try:
+            network = network or cv2.dnn.readNetFromONNX(np.frombuffer(content, np.uint8))
             network.setInput(batch, "data")  # by name, since the file lists unused inputs too
             return network.forward().copy()
+        finally:
+            _idle_copies.put(network)
 
     return run
 
