@@ -4,21 +4,14 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import Any, Unpack
 
-from streamfaces.history.history import History, StoredVisit, local_time
+from streamfaces.history.history import History, Wanted, local_time
 
 AWAY = 300.0  # seconds unseen after which somebody has left, and not just looked away
 
 type Span = tuple[float, float]  # of Unix times
-type Who = tuple[str | None, int | None]  # a name, or else a group
-
-
-@dataclass
-class _Stay:
-    began: float
-    ended: float
-    visit: int  # its first
+type Who = str | int  # a name, or else a group
 
 
 @dataclass
@@ -26,10 +19,17 @@ class Attendance:
     """One person on one day."""
 
     day: date
-    name: str | None
-    group: int | None
+    who: Who
     stays: list[Span]
     visit: int  # one of theirs, for a picture
+
+    @property
+    def name(self) -> str | None:
+        return self.who if isinstance(self.who, str) else None
+
+    @property
+    def group(self) -> int | None:
+        return self.who if isinstance(self.who, int) else None
 
     @property
     def first_seen(self) -> float:
@@ -69,31 +69,36 @@ def span_of(day: date) -> Span:
     return midnight(day), midnight(day + timedelta(1))
 
 
-def attendance(
-    history: History, start: float = -math.inf, end: float = math.inf, away: float = AWAY, **whose: Any
-) -> list[Attendance]:
-    """By day, and then by arrival. Only the time from `start` up to `end` counts, and none counts twice.
+def attendance(history: History, away: float = AWAY, **wanted: Unpack[Wanted]) -> list[Attendance]:
+    """By day, and then by arrival. Only the time from the wanted start up to the end counts, and none counts twice."""
+    start, end = wanted.get("start", -math.inf), wanted.get("end", math.inf)
+    wanted["start"], wanted["end"] = start - away, end + away  # a stay may be bridged across either end
+    rows: dict[tuple[date, Who], Attendance] = {}
+    day, day_end = date.min, -math.inf
+    for visit, who, began, ended in _stays_in(history.spans(**wanted), away):
+        if began >= end or ended < start:
+            continue
+        began, ended = max(began, start), min(ended, end)
+        if began >= day_end:
+            day = date.fromtimestamp(began)
+            day_end = span_of(day)[1]
+        for part_of, part in [(day, (began, ended))] if ended <= day_end else _by_day(began, ended):
+            if (part_of, who) not in rows:
+                rows[part_of, who] = Attendance(part_of, who, [], visit)
+            rows[part_of, who].stays.append(part)
+    return sorted(rows.values(), key=lambda row: row.first_seen)
 
-    `whose` goes to `History.visits`.
-    """
-    visits = history.visits(start=start - away, end=end + away, **whose)  # a stay may be bridged across either end
-    days: dict[tuple[date, Who], Attendance] = {}
-    for who, stays in _stays_of(visits, away).items():
-        for stay in stays:
-            if stay.began < end and stay.ended >= start:
-                for day, part in _by_day(max(stay.began, start), min(stay.ended, end)):
-                    days.setdefault((day, who), Attendance(day, *who, [], stay.visit)).stays.append(part)
-    return sorted(days.values(), key=lambda row: (row.first_seen, row.name or ""))
 
-
-def _stays_of(visits: Iterable[StoredVisit], away: float) -> dict[Who, list[_Stay]]:
-    stays: dict[Who, list[_Stay]] = {}
-    for visit in visits:
-        own = stays.setdefault((visit.name, visit.group), [])
-        if own and visit.began - own[-1].ended <= away:
-            own[-1].ended = max(own[-1].ended, visit.ended)
+def _stays_in(visits: Iterable[tuple[int, Who, float, float]], away: float) -> list[list[Any]]:
+    """Visits of one person with no more than `away` between them become one. The order stays."""
+    stays, latest = [], dict[Who, list[Any]]()
+    for visit, who, began, ended in visits:
+        stay = latest.get(who)
+        if stay and began - stay[-1] <= away:
+            stay[-1] = max(stay[-1], ended)
         else:
-            own.append(_Stay(visit.began, visit.ended, visit.id))
+            latest[who] = [visit, who, began, ended]
+            stays.append(latest[who])
     return stays
 
 

@@ -47,7 +47,7 @@ class Database:
         with suppress(FileExistsError):
             path.touch(0o600, exist_ok=False)  # SQLite gives its journal the same rights
         with self._turn():
-            self._connection = sqlite3.connect(path, BUSY_SECONDS, autocommit=True, check_same_thread=False)
+            self._connection = sqlite3.connect(path, timeout=BUSY_SECONDS, autocommit=True, check_same_thread=False)
         try:
             self._prepare()
         except BaseException:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import batched
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack
 
 from streamfaces.errors import StorageError, StreamfacesError
 from streamfaces.history.database import LIST, Database, history_path, listed, status_of
@@ -18,6 +18,20 @@ if TYPE_CHECKING:
     from streamfaces.history.keeper import Keeper
 
 VISITS_AT_ONCE = 2000
+NAME = "(SELECT name FROM named_groups WHERE named_groups.id = group_id)"  # of a visit
+
+
+class Wanted(TypedDict, total=False):
+    """A visit is wanted if it meets all that is given."""
+
+    name: str | None  # of an enrolled person
+    like: str | os.PathLike[str] | None  # the path of a photo of somebody, enrolled or not
+    group: int | None
+    named: bool  # leaves out strangers
+    among: Iterable[int] | None  # the ids of some visits
+    source: str | None  # a camera's name or a file's whole path
+    start: float  # as Unix times; a visit counts if any of it lies from `start` up to `end`
+    end: float
 
 
 class StoredVisit(NamedTuple):
@@ -98,53 +112,21 @@ class History:
             self.keeper.catch_up()
 
     def visits(
-        self,
-        *,
-        name: str | None = None,
-        group: int | None = None,
-        like: str | os.PathLike[str] | None = None,
-        named: bool = False,
-        among: Iterable[int] | None = None,
-        source: str | None = None,
-        start: float = -math.inf,
-        end: float = math.inf,
-        newest_first: bool = False,
-        limit: int | None = None,
-        offset: int = 0,
+        self, *, newest_first: bool = False, limit: int | None = None, offset: int = 0, **wanted: Unpack[Wanted]
     ) -> Iterator[StoredVisit]:
-        """The visits that meet all that is given, in the order in which they began.
-
-        Args:
-            name: An enrolled person.
-            group: The number of a group.
-            like: The path of a photo of somebody, enrolled or not.
-            named: Leaves out strangers.
-            among: The ids of some visits.
-            source: A camera's name or a file's whole path.
-            start: A Unix time. A visit counts if any of it lies from `start` up to `end`.
-            end: Another.
-            newest_first: Turns the order round.
-            limit: The most visits to give.
-            offset: How many to leave out first.
-        """
-        self.refresh()
-        # No visit that began earlier than this lasts until `start`, which lets the index skip them.
-        earliest = start - (self.database.value("SELECT max(ended - began) FROM visits") or 0) - 1
-        conditions = [
-            (f"group_id IN {LIST}", None if name is None else listed(self.groups_of(name))),
-            (f"group_id IN {LIST}", None if like is None else listed(self._groups_like(Path(like)))),
-            ("group_id = ?", group),
-            ("(SELECT name NOTNULL FROM named_groups WHERE named_groups.id = group_id) = ?", named or None),
-            (f"id IN {LIST}", None if among is None else listed(among)),
-            ("source IN (SELECT id FROM sources WHERE name = ?)", source),
-            ("began >= ?", earliest),
-            ("began < ?", end),
-            ("ended >= ?", start),
-        ]
-        given, values = zip(*[condition for condition in conditions if condition[1] is not None], strict=True)
+        """The wanted visits in the order in which they began: at most `limit`, after the first `offset`."""
+        conditions, values = self._conditions_for(wanted)
         order = "began DESC, ended DESC, id DESC" if newest_first else "began, ended, id"
-        query = f"SELECT id FROM visits WHERE {' AND '.join(given)} ORDER BY {order} LIMIT ? OFFSET ?"
+        query = f"SELECT id FROM visits WHERE {conditions} ORDER BY {order} LIMIT ? OFFSET ?"
         return self._visits(self.database.column(query, *values, -1 if limit is None else limit, offset))
+
+    def spans(self, **wanted: Unpack[Wanted]) -> list[tuple[int, str | int, float, float]]:
+        """Quicker than `visits`: of each only the id, the name or else the group, the start and the end."""
+        conditions, values = self._conditions_for(wanted)
+        who = f"coalesce({NAME}, group_id)"
+        return self.database.rows(
+            f"SELECT id, {who}, began, ended FROM visits WHERE {conditions} ORDER BY began", *values
+        )
 
     def groups_of(self, name: str) -> list[int]:
         ids = self.database.column("SELECT id FROM people WHERE name_key = ?", name_key(name))
@@ -165,6 +147,26 @@ class History:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _conditions_for(self, wanted: Wanted) -> tuple[str, list[object]]:
+        self.refresh()
+        name, like, among = wanted.get("name"), wanted.get("like"), wanted.get("among")
+        start = wanted.get("start", -math.inf)
+        # No visit that began earlier than this lasts until `start`, which lets the index skip them.
+        earliest = start - (self.database.value("SELECT max(ended - began) FROM visits") or 0) - 1
+        conditions = [
+            (f"group_id IN {LIST}", None if name is None else listed(self.groups_of(name))),
+            (f"group_id IN {LIST}", None if like is None else listed(self._groups_like(Path(like)))),
+            ("group_id = ?", wanted.get("group")),
+            (f"({NAME} NOTNULL) = ?", wanted.get("named") or None),
+            (f"id IN {LIST}", None if among is None else listed(among)),
+            ("source IN (SELECT id FROM sources WHERE name = ?)", wanted.get("source")),
+            ("began >= ?", earliest),
+            ("began < ?", wanted.get("end")),
+            ("ended >= ?", start),
+        ]
+        given = [(condition, value) for condition, value in conditions if value is not None]
+        return " AND ".join(condition for condition, _ in given), [value for _, value in given]
 
     def _groups_like(self, photo: Path) -> set[int]:
         """Where a group has a name, so do that person's others."""

@@ -12,7 +12,7 @@ from streamfaces.history.database import Database, status_of
 from streamfaces.history.describing import describer_for, unpacked
 from streamfaces.history.grouping import Grouping
 from streamfaces.history.photos import subject_of
-from streamfaces.history.sighting import Sighting, prepared
+from streamfaces.history.sighting import Sighting
 from streamfaces.model.storage.file import load_model
 from streamfaces.system.process_settings import single_threaded
 
@@ -23,7 +23,7 @@ PLACES = ", ".join("?" for _ in FIELDS.split())
 class Keeper:
     def __init__(self, database: Database, model_path: Path) -> None:
         self._database, self._model_path = database, model_path
-        self._model_status = ""
+        self._model_status = self._detector = ""
         self._steps: Iterator[None] = iter(())  # that are left of catching up with the model
         self._grouping: Grouping | None = None
 
@@ -83,18 +83,18 @@ class Keeper:
             self.grouping.settle(group, embedding)
 
     def groups_like(self, photo: Path) -> list[groups.Group]:
-        model = load_model(self._model_path)
+        self.catch_up()
         with single_threaded():
-            views = prepared([subject_of(photo, model)], model)
+            view = subject_of(photo, self._detector)
         with self.transaction():
-            return self.grouping.showing(self.grouping.describer.embedding(views))
+            return self.grouping.showing(self.grouping.describer.embedding([view]))
 
     def _step_towards_model(self) -> bool:
         """Whether there was a step to take."""
         status = status_of(self._model_path)
         if status != self._model_status:
             model = load_model(self._model_path)
-            describer = describer_for(model.settings)
+            describer, self._detector = describer_for(model.settings), model.settings.detector
             if not self._model_status or describer is not self.grouping.describer:
                 self._grouping = Grouping(self._database, describer)
             self._model_status, self._steps = status, catching_up(self._database, model, self.grouping)

@@ -37,11 +37,11 @@ def in_picture(image: np.ndarray, clock: float, part: str, model: Model, options
     return _sightings(_good_views(faces, image, 1), clock, part, model, options)
 
 
-def subject_of(path: Path, model: Model) -> View:
-    """The face of the person whom a photo is of."""
+def subject_of(path: Path, detector: str) -> View:
+    """The face of the person whom a photo is of, aligned to the template."""
     image = read_picture(path)
     try:
-        return _good_views([model.extractor(None).subject_of(image)], image, 1)[0]
+        return _good_views([FaceExtractor(detector).subject_of(image)], image, 1)[0]
     except NoUsableFace as cause:
         raise SourceError(
             f"{printable(path)}: {cause}. Choose a clear photo of one person, or crop this one."

@@ -53,7 +53,8 @@ def scanning(file: MediaFile, position: float, store: ModelStore, options: Optio
 def _in_pictures(source: Source, clock: float, position: float, store: ModelStore, options: Options) -> Iterator[Found]:
     for frame in source:
         if frame.index >= position:
-            part = "" if frame.source == source.name else f":{frame.source}"
+            own = frame.source.removeprefix(source.name)  # such as /ada.jpg in an archive
+            part = own if own or source.length == 1 else f":{frame.index}"
             sightings = in_picture(frame.image, clock, part, store.model, options)
             yield Found(sightings, frame.index + 1, min((frame.index + 1) / (source.length or math.inf), 1))
 

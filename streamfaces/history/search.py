@@ -73,11 +73,21 @@ class Sketches:
         return list(visits.values())
 
     def _read_new(self) -> None:
-        query = "SELECT id, bits FROM sketches WHERE id > ? ORDER BY id LIMIT ?"
-        while rows := self._database.rows(query, self._last_id, READ_AT_ONCE):
-            start, end = self._count, self._count + len(rows)
+        # SQLite joins the rows several times as fast as Python fetches them.
+        query = """
+            SELECT group_concat(id), CAST(group_concat(bits, '') AS BLOB)
+            FROM (SELECT id, bits FROM sketches WHERE id > ? ORDER BY id LIMIT ?)
+        """
+        while (row := self._database.rows(query, self._last_id, READ_AT_ONCE)[0])[0]:
+            ids, bits = np.fromstring(row[0], np.int64, sep=","), np.frombuffer(row[1], np.uint8)
+            start, end = self._count, self._count + len(ids)
             if end > len(self._ids):
-                self._ids, self._bits = np.resize(self._ids, 2 * end), np.resize(self._bits, (2 * end, BITS // 8))
-            self._ids[start:end] = [id_ for id_, _ in rows]
-            self._bits[start:end] = np.frombuffer(b"".join([bits for _, bits in rows]), np.uint8).reshape(len(rows), -1)
-            self._count, self._last_id = end, rows[-1][0]
+                self._ids, self._bits = _with_room(self._ids[:start], 2 * end), _with_room(self._bits[:start], 2 * end)
+            self._ids[start:end], self._bits[start:end] = ids, bits.reshape(len(ids), -1)
+            self._count, self._last_id = end, int(ids.max())
+
+
+def _with_room(rows: np.ndarray, count: int) -> np.ndarray:
+    larger = np.empty((count, *rows.shape[1:]), rows.dtype)
+    larger[: len(rows)] = rows
+    return larger

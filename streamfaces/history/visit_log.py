@@ -45,7 +45,7 @@ class VisitLog:
             store.save()
         assert store.file
         self._store = store
-        self._history = History(store.file.path, create=True)
+        self.history = History(store.file.path, create=True)
         self._keep = self._remembered(keep)
         self._entries: dict[Visit, _Entry] = {}  # the visits that are not yet stored whole
         self._wake, self._stop = threading.Event(), threading.Event()
@@ -58,7 +58,7 @@ class VisitLog:
     def close(self) -> None:
         self._ask_to_stop()
         wait_for(self._thread)
-        self._history.close()
+        self.history.close()
 
     def __enter__(self) -> Self:
         return self
@@ -67,7 +67,7 @@ class VisitLog:
         self.close()
 
     def _remembered(self, keep: float | None) -> float:
-        database = self._history.database
+        database = self.history.database
         before: float = database.note("keep") or DEFAULT_KEEP
         if keep and keep != before:
             with database.writing():
@@ -106,10 +106,10 @@ class VisitLog:
 
     def _write_round(self) -> None:
         entries = {visit: entry for visit, entry in self._entries.copy().items() if visit.number}
-        with self._history.keeper.transaction():
+        with self.history.keeper.transaction():
             for visit, entry in entries.items():
                 if entry.id:
-                    self._history.keeper.prolong(entry.id, visit.last_clock, visit.last_clock + self._keep)
+                    self.history.keeper.prolong(entry.id, visit.last_clock, visit.last_clock + self._keep)
         for visit, entry in entries.items():
             ended = visit.ended  # read once, since the camera's thread may end it at any moment
             if ended and became_known(visit):
@@ -120,11 +120,11 @@ class VisitLog:
                 del self._entries[visit]
 
     def _remove(self, entry: _Entry) -> None:
-        with self._history.keeper.transaction():
-            self._history.database.run("DELETE FROM visits WHERE id = ?", entry.id)
+        with self.history.keeper.transaction():
+            self.history.database.run("DELETE FROM visits WHERE id = ?", entry.id)
 
     def _store_visit(self, visit: Visit, entry: _Entry) -> None:
-        keeper, stored = self._history.keeper, entry.id
+        keeper, stored = self.history.keeper, entry.id
         with single_threaded():
             sighting = sighting_of(visit, self._store.model, entry.earlier)
         with keeper.transaction():
@@ -135,6 +135,6 @@ class VisitLog:
         entry.id, entry.added = stored, True
 
     def _source_of(self, camera: str) -> int:
-        database = self._history.database
+        database = self.history.database
         known = database.value("SELECT id FROM sources WHERE name = ? AND digest IS NULL", camera)
         return int(known or database.value("INSERT INTO sources (name) VALUES (?) RETURNING id", camera))

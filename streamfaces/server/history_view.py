@@ -58,7 +58,7 @@ class HistoryView:
         """Without a day, of the latest on which somebody came."""
         shown = _day_in(day) if day else self._nearest_day(end=math.inf) or date.today()
         start, end = span_of(shown)
-        rows = sorted(attendance(self.history, start, end), key=lambda row: not row.name)
+        rows = sorted(attendance(self.history, start=start, end=end), key=lambda row: not row.name)
         earlier, later = self._nearest_day(end=start), self._nearest_day(start=end)
         return {
             "day": str(shown),
@@ -72,7 +72,7 @@ class HistoryView:
     def sheet(self, day: str) -> str:
         """What `visits --daily --csv` writes, for one day or without one for all."""
         start, end = span_of(_day_in(day)) if day else (-math.inf, math.inf)
-        write_attendance(file := io.StringIO(), attendance(self.history, start, end, named=True))
+        write_attendance(file := io.StringIO(), attendance(self.history, start=start, end=end, named=True))
         return file.getvalue()
 
     def name(self, group: int, name: str, sure: bool) -> Outcome:

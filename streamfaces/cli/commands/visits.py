@@ -63,7 +63,7 @@ def visits(
     print_table: Callable[..., None] = print_attendance if daily else print_visits
     with History(model) as history:
         if daily:
-            rows = iter(attendance(history, start, end, away or AWAY, name=name, like=like, named=not like))
+            rows = iter(attendance(history, away or AWAY, start=start, end=end, name=name, like=like, named=not like))
         else:
             rows = history.visits(name=name, like=like, start=start, end=end)
         if jsonl:
