@@ -11,6 +11,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SECTIONS = {
     "watch": [],
     "latency": [],
+    "cameras": [],
     "pca": [],
     "ica": [],
     "fit": [],
@@ -20,12 +21,13 @@ SECTIONS = {
     "commands": [],
     "kills": ["200", "10"],
     "soak": ["500000"],
+    "service_soak": [],
 }
 
 
 def write(sections: dict[str, str]) -> None:
     PAGE.write_text(
-        "# Performance\n\n`python -m benchmarks.performance` writes this page in about half an hour, with each peer "
+        "# Performance\n\n`python -m benchmarks.performance` writes this page in about an hour, with each peer "
         "in the same run as streamfaces. Each section names its machine, so compare ratios rather than times.\n\n"
         + "".join(f"<!-- {name} -->\n{sections[name].strip()}\n\n" for name in SECTIONS if name in sections).rstrip()
         + "\n"

@@ -37,6 +37,7 @@ def service_in_page(service: Service, access: Access, browser: bool, logged: boo
     While a browser is there, a file is held to real time, and its page stays open after the block.
     """
     from streamfaces.live.pacing import Pacer
+    from streamfaces.server.access import is_strong
     from streamfaces.server.api.operations import Api
     from streamfaces.server.editor import Editor
     from streamfaces.server.history_view import HistoryView
@@ -67,6 +68,8 @@ def service_in_page(service: Service, access: Access, browser: bool, logged: boo
             eprint(f"The page and the API are closed until a token is set, in [server] or as {TOKEN_VARIABLE}.")
         else:
             eprint(f"Live page: {page.link}")
+        if access.token and not is_strong(access.token):
+            eprint("The token is easy to guess. Choose a long random one before a proxy lets other machines in.")
         if not access.is_local and not access.tls:
             eprint("Without a certificate or an HTTPS proxy, others on the network can read the token and pictures.")
         if files and browser:

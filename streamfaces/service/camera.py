@@ -22,7 +22,7 @@ from streamfaces.system.log import log
 type Sink = Callable[[Result], object]
 
 MEASURED_SECONDS = 10.0
-OVERLOADED = 0.2  # the share of frames that are dropped
+OVERLOADED = 0.25  # the share of frames that are dropped
 REMINDER_SECONDS = 600.0
 
 
@@ -51,7 +51,7 @@ class Camera:
         self._receiver = source.receiver if isinstance(source, LiveSource) else None
         self._sinks: list[Sink] = []
         self._rest, self._may_rest = Rest(), recorder is None
-        self._labelled = 0
+        self._labelled = self._dropped_at_start = 0
         self._counts = deque([_Count(time.monotonic(), 0, 0)])
         self._next_reminder = 0.0
 
@@ -73,6 +73,11 @@ class Camera:
     def frames(self) -> int:
         """Those that were labelled, or passed over because nothing had changed."""
         return self._labelled + self._rest.frames
+
+    @property
+    def dropped(self) -> int:
+        """Without the frames that came while the networks were loading."""
+        return self._receiver.dropped - self._dropped_at_start if self._receiver and self.latest else 0
 
     def rates(self) -> tuple[float, float]:
         """The frames that were dealt with and those that were dropped, in each of the last seconds."""
@@ -103,11 +108,12 @@ class Camera:
         try:
             with closing(results):
                 for result in results:
+                    if self._receiver and self.latest is None:
+                        self._dropped_at_start = self._receiver.dropped
+                        self._receiver.wanted = self._rest.wants if self._may_rest else None
                     self.latest = result
                     if result.faces:
                         self.stay_awake()
-                    if self._receiver and self._may_rest:
-                        self._receiver.wanted = self._rest.wants
                     self.visits.update(result, recognizer.model)
                     for sink in self._sinks:
                         sink(result)
@@ -119,10 +125,7 @@ class Camera:
     def tick(self) -> None:
         """What must happen by the clock, also while no frame comes."""
         now, counts = time.monotonic(), self._counts
-        if self.latest is None:  # what is dropped while the networks load is no overload
-            counts[0] = _Count(now, 0, self.source.dropped)
-            return
-        counts.append(_Count(now, self.frames, self.source.dropped))
+        counts.append(_Count(now, self.frames, self.dropped))
         if self.source.live:
             self.visits.tick()
         if now - counts[0].time < MEASURED_SECONDS:
@@ -132,7 +135,7 @@ class Camera:
             self._next_reminder = now + REMINDER_SECONDS
             handled, dropped = self.rates()
             log.warning(
-                "%s: the processor cannot keep up, so %.0f%% of the frames are dropped. "
+                "%s: %.0f%% of the frames are dropped, since they come faster than they can be labelled. "
                 "Lower the resolution or frame rate, or watch fewer cameras.",
                 self.name,
                 100 * dropped / (handled + dropped),

@@ -1,7 +1,7 @@
 """The tables and keys of a service's TOML file. `config_file` reads and checks it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field, structs
 
@@ -76,7 +76,7 @@ class MqttConfig(Struct):
 
 class WebhookConfig(Struct):
     url: HookUrl
-    events: list[Literal["begin", "end", "online", "offline"]] | None = None
+    events: list[Annotated[str, Meta(pattern="^(begin|end|online|offline)$")]] | None = None
     headers: dict[Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]+$")], Annotated[str, Meta(pattern="^[ -~]*$")]] = {}
 
 

@@ -123,7 +123,7 @@ class _Reader:
         try:
             return msgspec.convert(filled, kind, strict=filled == value)  # a variable holds a number as text
         except msgspec.ValidationError as error:
-            wanted = re.sub(", got `.*", "", str(error))
+            wanted = re.sub("(, got `| - at `).*", "", str(error)).replace("matching regex", "that matches")
             raise ValueError(re.sub("`\\w+`", lambda name: TYPE_WORDS.get(name[0], name[0]), wanted)) from None
 
     def _path(self, text: str) -> Path:

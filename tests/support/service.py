@@ -1,13 +1,18 @@
-"""The real `serve` command, and requests to it."""
+"""A service as the real command or in this process, and requests to it."""
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import requests
 
+from streamfaces.demo import scene
 from tests.support.cli import start
+from tests.support.faces import demo_recognizer
 from tests.support.receivers import is_listening
 from tests.support.servers import free_port, need_program, wait_until
 
@@ -49,6 +54,36 @@ def serving(folder, cameras, *, port=None, env=None, **tables):
                 yield process, client
         finally:
             process.kill()
+
+
+@contextmanager
+def running(service):
+    """Runs a service on a thread of this process."""
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(service.run)
+        try:
+            yield service
+        finally:
+            service.stop()
+            run.result()
+
+
+def saved_recognizer(folder):
+    """`home.h5`, which knows Eileen and needs no weights."""
+    recognizer = demo_recognizer()
+    recognizer.save(Path(folder, "home.h5"))
+    return recognizer
+
+
+@cache
+def scenes():
+    """An empty room, and Eileen in it beside a stranger."""
+    occupied = next(iter(scene(1)))
+    return [np.full_like(occupied, 120)], [occupied]
+
+
+def kinds(events):
+    return [event["event"] for event in events]
 
 
 def toml(table):

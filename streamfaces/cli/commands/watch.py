@@ -82,7 +82,7 @@ def watch(
     With several sources, the files of --output and --record are numbered: run-1.h5, run-2.h5.
     """
     from streamfaces.faces.extractor import CroppingNotice
-    from streamfaces.history.database import history_path
+    from streamfaces.history.database import files_of_history
     from streamfaces.recognizer import Recognizer
     from streamfaces.server.access import LOOPBACK, Access
     from streamfaces.service.service import Service
@@ -94,7 +94,7 @@ def watch(
     specs = specs or ("0",)
     videos, recordings = _one_each(output, len(specs)), _one_each(record, len(specs))
     outputs = [*((video, VIDEO) for video in videos), (jsonl, RESULT_LINES), (events, EVENT_LINES)]
-    check_outputs([model, history_path(model), *specs, *recordings], *outputs, overwrite=overwrite)
+    check_outputs([model, *files_of_history(model), *specs, *recordings], *outputs, overwrite=overwrite)
     served = host is not None or port is not None
     access = Access(host or LOOPBACK, port or 0, os.environ.get(TOKEN_VARIABLE) or None) if served else Access()
     use_one_heap()

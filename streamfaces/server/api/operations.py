@@ -145,7 +145,7 @@ class Api:
         return [schemas.Visit(**visit.to_dict(), picture=f"visits/{visit.id}/picture") for visit in found]
 
     @operation("GET", "/visits/{id}/picture", refusals=(404,))
-    def visit_picture(self, id: int) -> Jpeg:
+    def visit_picture(self, id: Annotated[int, Meta(ge=0, le=2**62)]) -> Jpeg:
         """The visit's best view of the face."""
         if picture := self._history().picture(id):
             return Jpeg(picture)
@@ -183,7 +183,7 @@ class Api:
             frames_per_second=round(camera.rates()[0], 1),
             overloaded=camera.overloaded,
             frame=camera.latest.frame if camera.latest else None,
-            dropped=source.dropped,
+            dropped=camera.dropped,
             damaged=source.damaged,
             reconnects=source.reconnects,
             recording=bool(camera.recorder and not camera.recorder.failure and not camera.ended),
