@@ -54,7 +54,7 @@ class Keeper:
     def add(self, source: int, sighting: Sighting, expires: float) -> int | None:
         """Within a transaction. Gives the visit's id, or None if its person has been forgotten meanwhile."""
         database, person = self._database, sighting.person
-        if database.value("SELECT 1 FROM forgotten WHERE id = ? AND id NOT IN (SELECT id FROM people)", person):
+        if self._is_forgotten(person):
             return None
         group = groups.engines_group(database, person) if person else groups.new_group(database)
         query = f"INSERT INTO visits (source, group_id, {FIELDS}) VALUES (?, ?, {PLACES}) RETURNING id"
@@ -65,15 +65,16 @@ class Keeper:
     def prolong(self, visit: int, ended: float, expires: float) -> None:
         self._database.run("UPDATE visits SET ended = max(began, ?), expires = ? WHERE id = ?", ended, expires, visit)
 
-    def complete(self, visit: int, sighting: Sighting, expires: float) -> None:
-        """Gives a visit that was added as it began its final state, unless it has been deleted meanwhile."""
+    def update(self, visit: int, sighting: Sighting, expires: float, newly_named: bool) -> None:
+        """Gives a visit that was added as it began its later state, unless it has been deleted meanwhile."""
         database = self._database
-        if not database.value("SELECT 1 FROM visits WHERE id = ?", visit):
-            return
-        database.run(f"UPDATE visits SET ({FIELDS}) = ({PLACES}) WHERE id = ?", *_fields(sighting, expires), visit)
-        if sighting.taught and database.value("SELECT 1 FROM people WHERE id = ?", sighting.person):
-            groups.move_visit(database, visit, groups.engines_group(database, sighting.person or ""))
-        self._store_face(visit, sighting)
+        if self._is_forgotten(sighting.person):
+            database.run("DELETE FROM visits WHERE id = ?", visit)
+        query = f"UPDATE visits SET ({FIELDS}) = ({PLACES}) WHERE id = ? RETURNING id"
+        if database.value(query, *_fields(sighting, expires), visit):
+            if newly_named and sighting.person:
+                groups.move_visit(database, visit, groups.engines_group(database, sighting.person))
+            self._store_face(visit, sighting)
 
     def regroup(self, visit: int) -> None:
         """Joins its group to those that show the same person."""
@@ -103,6 +104,11 @@ class Keeper:
         if self._database.note("model") != status:
             self._database.set_note("model", status)
         return False
+
+    def _is_forgotten(self, person: str | None) -> bool:
+        """Not if a restored backup has brought them back."""
+        query = "SELECT 1 FROM forgotten WHERE id = ? AND id NOT IN (SELECT id FROM people)"
+        return bool(self._database.value(query, person))
 
     def _store_face(self, visit: int, sighting: Sighting) -> None:
         database = self._database

@@ -24,7 +24,7 @@ WIDE_ENOUGH = 64  # pixels; a narrower face in a reduced picture is cut from the
 def in_photo(path: Path, model: Model, options: Options) -> list[Sighting]:
     data, name, extractor = picture_bytes(path), printable(path), model.extractor(options.cropped)
     image, reduction, taken = decode_photo(data, name, SEARCHED_SIDE)
-    faces = extractor.in_picture(image)
+    faces = _faces_in(image, extractor)
     if reduction > 1 and any(face.box[2] < WIDE_ENOUGH for face in faces):
         image = decode_picture(data, name)
         faces, reduction = [_in_whole_picture(face, reduction, image, extractor) for face in faces], 1
@@ -33,7 +33,7 @@ def in_photo(path: Path, model: Model, options: Options) -> list[Sighting]:
 
 
 def in_picture(image: np.ndarray, clock: float, part: str, model: Model, options: Options) -> list[Sighting]:
-    faces = model.extractor(options.cropped).in_picture(image)
+    faces = _faces_in(image, model.extractor(options.cropped))
     return _sightings(_good_views(faces, image, 1), clock, part, model, options)
 
 
@@ -46,6 +46,12 @@ def subject_of(path: Path, detector: str) -> View:
         raise SourceError(
             f"{printable(path)}: {cause}. Choose a clear photo of one person, or crop this one."
         ) from None
+
+
+def _faces_in(image: np.ndarray, extractor: FaceExtractor) -> list[AlignedFace]:
+    """A small picture counts as one face only if it shows one, since folders of photos also hold icons."""
+    only_by_its_size = extractor.cropped is None and extractor.is_one_face(image)
+    return [] if only_by_its_size and not extractor.detector.in_picture(image) else extractor.in_picture(image)
 
 
 def _in_whole_picture(face: AlignedFace, reduction: int, image: np.ndarray, extractor: FaceExtractor) -> AlignedFace:

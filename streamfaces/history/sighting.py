@@ -16,11 +16,10 @@ class Sighting:
     began: float  # as Unix times
     ended: float
     time: float  # when it began, in seconds from the source's start
-    person: str | None  # the id of whoever the engine took it for
+    person: str | None  # the id of whoever the engine took it for, or a user has said it is
     score: float | None
     views: Sequence[View]  # aligned to the template, the best first
     part: str = ""  # which picture of an archive or dataset it is in; follows the source's name
-    taught: bool = False  # whether a user has said who it is
 
 
 def sighting_of(visit: Visit, model: Model, earlier: Visit | None = None) -> Sighting:
@@ -29,9 +28,7 @@ def sighting_of(visit: Visit, model: Model, earlier: Visit | None = None) -> Sig
     best = dict.fromkeys([best_view(views, model), *best_varied(views, KEPT_VIEWS - 1, model)])
     kept = prepared(list(best), model)
     person = visit.taught_as or visit.person_id
-    return Sighting(
-        first.first_clock, visit.last_clock, first.first_seen, person, visit.score, kept, taught=bool(visit.taught_as)
-    )
+    return Sighting(first.first_clock, visit.last_clock, first.first_seen, person, visit.score, kept)
 
 
 def prepared(views: Sequence[View], model: Model) -> Sequence[View]:

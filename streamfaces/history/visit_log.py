@@ -25,8 +25,10 @@ MOST_WAITING = 300  # visits; each holds up to a megabyte of views
 class _Entry:
     camera: str
     earlier: Visit | None = None  # what it was before the engine named it
-    added: bool = False
+    ended: bool = False
+    stored: bool = False
     id: int | None = None  # None also if the history has refused it
+    person: str | None = None  # as it was stored
 
 
 class VisitLog:
@@ -80,9 +82,11 @@ class VisitLog:
         visit = event.visit
         if event.kind == "begin" and len(self._entries) < MOST_WAITING:
             self._entries.setdefault(visit, _Entry(camera))
-        elif event.kind == "end" and (successor := became_known(visit)):
-            entry = self._entries.setdefault(successor, _Entry(camera))
-            entry.earlier = entry.earlier or visit
+        elif event.kind == "end" and (entry := self._entries.get(visit)):
+            if successor := became_known(visit):
+                named = self._entries.setdefault(successor, _Entry(camera))
+                named.earlier = named.earlier or visit
+            entry.ended = True
         self._wake.set()
 
     def _ask_to_stop(self) -> None:
@@ -111,28 +115,32 @@ class VisitLog:
                 if entry.id:
                     self.history.keeper.prolong(entry.id, visit.last_clock, visit.last_clock + self._keep)
         for visit, entry in entries.items():
-            ended = visit.ended  # read once, since the camera's thread may end it at any moment
-            if ended and became_known(visit):
-                self._remove(entry)
-            elif ended or not entry.added:
+            ended = entry.ended  # read once, since the camera's thread may set it at any moment
+            if ended and (successor := became_known(visit)):
+                self._hand_over(entry, self._entries.get(successor))
+            elif ended or not entry.stored:
                 self._store_visit(visit, entry)
             if ended:
                 del self._entries[visit]
 
-    def _remove(self, entry: _Entry) -> None:
-        with self.history.keeper.transaction():
-            self.history.database.run("DELETE FROM visits WHERE id = ?", entry.id)
+    def _hand_over(self, entry: _Entry, successor: _Entry | None) -> None:
+        """The named visit takes the stranger's row, unless it has one already."""
+        if successor and not successor.id:
+            successor.id = entry.id
+        else:
+            with self.history.keeper.transaction():
+                self.history.database.run("DELETE FROM visits WHERE id = ?", entry.id)
 
     def _store_visit(self, visit: Visit, entry: _Entry) -> None:
-        keeper, stored = self.history.keeper, entry.id
+        keeper, id_ = self.history.keeper, entry.id
         with single_threaded():
             sighting = sighting_of(visit, self._store.model, entry.earlier)
         with keeper.transaction():
-            if stored:
-                keeper.complete(stored, sighting, sighting.ended + self._keep)
-            elif not entry.added:
-                stored = keeper.add(self._source_of(entry.camera), sighting, sighting.ended + self._keep)
-        entry.id, entry.added = stored, True
+            if id_:
+                keeper.update(id_, sighting, sighting.ended + self._keep, newly_named=sighting.person != entry.person)
+            else:
+                id_ = keeper.add(self._source_of(entry.camera), sighting, sighting.ended + self._keep)
+        entry.id, entry.person, entry.stored = id_, sighting.person, True
 
     def _source_of(self, camera: str) -> int:
         database = self.history.database

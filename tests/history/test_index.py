@@ -21,8 +21,8 @@ from streamfaces.history.catalogue import Outcome
 from streamfaces.history.database import history_path
 from streamfaces.sources.decoding import load_rarer_formats
 from tests.support.cli import run, start
-from tests.support.history import index, killed_index, photo, shot, visits_of
-from tests.support.media import ffmpeg, write_video
+from tests.support.history import index, killed_index, photo, shot, view_of, visits_of
+from tests.support.media import ffmpeg, scene, write_video
 
 Tag = ExifTags.Base
 WRITTEN = datetime(2020, 2, 2, 12, tzinfo=UTC).timestamp()
@@ -79,6 +79,11 @@ def test_a_box_is_in_the_upright_pixels_of_a_large_sideways_photo(model, tmp_pat
     large, small = visits_of(model)
     assert large.name == "Eileen"
     assert np.divide(large.box, scale) == pytest.approx(small.box, abs=12)
+
+
+def test_a_small_picture_is_a_visit_only_if_it_shows_a_face(model, tmp_path):
+    index(model, save(tmp_path / "icon.png", scene(64, 64)), save(tmp_path / "face.png", view_of("collins").crop))
+    assert [Path(visit.source).name for visit in visits_of(model)] == ["face.png"]
 
 
 def test_a_file_counts_once_however_it_is_moved_copied_or_changed(model, tmp_path):

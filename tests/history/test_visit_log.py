@@ -50,7 +50,7 @@ def test_a_stranger_who_is_enrolled_meanwhile_has_one_visit(blank):
         recognizer.save()
         camera.show(2, "collins")
     assert lengths_in(blank) == [("Eileen", 3.8)]
-    assert visits_of(blank, source="door")[0].began == camera.began
+    assert [(visit.id, visit.began) for visit in visits_of(blank, source="door")] == [(1, camera.began)]
 
 
 def test_somebody_who_is_forgotten_in_view_leaves_no_visit(model):

@@ -3,7 +3,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
@@ -47,6 +47,7 @@ def visits(
     from streamfaces.history import History, sheets
     from streamfaces.history.attendance import AWAY, attendance
     from streamfaces.history.database import files_of_history
+    from streamfaces.system.atomic import replacing
 
     start, end = -math.inf if start is None else start, math.inf if end is None else end
     if start > end:
@@ -70,7 +71,7 @@ def visits(
             with _opened(jsonl) as file:
                 file.writelines(f"{json.dumps(row.to_dict())}\n" for row in rows)
         elif csv:
-            with _opened(csv) as file:
+            with nullcontext(csv) if csv == STANDARD_OUTPUT else replacing(csv) as draft, _opened(draft) as file:
                 write_sheet(file, rows)
         elif first := next(rows, None):
             print_table(chain([first], rows))
