@@ -61,7 +61,7 @@ def _in_pictures(source: Source, clock: float, position: float, store: ModelStor
 
 def _in_video(source: Source, start: float, position: float, store: ModelStore, options: Options) -> Iterator[Found]:
     """Decoding, finding faces and making visits of them each have a thread."""
-    ended, earlier = list[Sighting](), dict[Visit, Visit]()
+    ended, earlier, asked = list[Sighting](), dict[Visit, Visit](), set[int | None]()
 
     def hear(event: Event) -> None:
         if event.kind == "end" and (successor := became_known(event.visit)):
@@ -73,6 +73,7 @@ def _in_video(source: Source, start: float, position: float, store: ModelStore, 
     with closing(read_ahead(_looks(source, position, store, options), LOOKS_AHEAD)) as looks:
         for result, model in looks:
             visits.recent = ()  # the groups know a stranger who returns, so `Visits` need not spend time on it
+            _ask_about_new_tracks(result, model, asked)
             visits.update(result, model)
             if not visits.present:
                 position = result.time
@@ -82,6 +83,15 @@ def _in_video(source: Source, start: float, position: float, store: ModelStore, 
                 next_report = result.time + REPORT_EVERY
     visits.finish()
     yield Found(ended, position, 1)
+
+
+def _ask_about_new_tracks(result: Result, model: Model, asked: set[int | None]) -> None:
+    """As the engine does once somebody is enrolled. `Visits` then links by these opinions, and needs no others."""
+    if model.network and not model.gallery:
+        for face in result.faces:
+            if not face.flaw and face.track not in asked:
+                asked.add(face.track)
+                face.view.keep(model, face.view.row(model), face.view.opinion(model.network))
 
 
 def _looks(source: Source, due: float, store: ModelStore, options: Options) -> Generator[tuple[Result, Model]]:
