@@ -28,7 +28,8 @@ class Access:
         if not self.is_local and not is_strong(self.token or ""):
             raise ArgumentError(
                 f"Other machines can reach {self.host or 'every address'}, so it needs a token of at least "
-                f"{SHORTEST_TOKEN} random characters. Make one with: {MAKING_A_TOKEN}"
+                f"{SHORTEST_TOKEN} random characters, in STREAMFACES_TOKEN or a configuration's [server] table. "
+                f"Make one with: {MAKING_A_TOKEN}"
             )
 
     @property

@@ -1,12 +1,12 @@
 """Keeping a broker up to date: the events in order, and the retained topics as `topics` says they should be."""
 
 import json
+import socket
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import batched
-from typing import Any
+from typing import Any, cast
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
@@ -26,7 +26,8 @@ from streamfaces.system.urls import StreamUrl, parse_url
 KEEPALIVE_SECONDS = 15
 CONNECT_SECONDS = 10.0
 POLL_SECONDS = 0.5  # an edit of the people causes no event
-BATCH = 1000  # messages that await their acknowledgement together; MQTT has 65,535 numbers for them
+UNACKNOWLEDGED = 1000  # messages at most; MQTT has 65,535 numbers for them
+LOST = "the connection was lost"
 
 
 class Mqtt(Courier):
@@ -43,17 +44,17 @@ class Mqtt(Courier):
     def deliver(self) -> None:
         with _Session(self._url, self._config.topic, self._topics, self.woken).opened() as session:
             self.succeeded()
-            described = None
+            gallery, told = None, 0  # what the retained topics describe: the people, and the events up to this one
             for _ in self.rounds(POLL_SECONDS):
                 # The state goes first, so that whatever an event sets off finds its picture.
-                now = self._service.recognizer.model.gallery, self._service.events.count
-                if session.take_news() or described is None or now[0] is not described[0] or now[1] != described[1]:
-                    session.retain(self._retained(now[0]))
-                    described = now
+                latest, count = self._service.recognizer.model.gallery, self._service.events.count
+                if session.take_news() or latest is not gallery or count != told:
+                    gallery, told = latest, count
+                    session.retain(self._retained(gallery))
                 for line in self.reader:
-                    if self.reader.current > described[1]:
+                    if self.reader.current > told:
                         break
-                    session.send({self._topics.events: json.dumps(line).encode()}, retain=False)
+                    session.send(self._topics.events, json.dumps(line).encode(), retain=False)
 
     def _note_face(self, camera: Camera, event: Event, line: Line) -> None:
         visit = event.visit
@@ -89,6 +90,7 @@ class _Session:
     def opened(self) -> Iterator[_Session]:
         client, url = self._client, self._url
         client.connect(url.hostname, url.port or (8883 if url.scheme == "mqtts" else 1883), KEEPALIVE_SECONDS)
+        cast(socket.socket, client.socket()).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.loop_start()  # its thread ends with the connection
         try:
             if not self._answered.wait(CONNECT_SECONDS) or self._answer is None:
@@ -97,9 +99,11 @@ class _Session:
                 raise Undelivered(f"it refuses the connection ({self._answer}). Check the user and password")
             client.subscribe([(topic, 0) for topic in (self._topics.home_assistant, *self._topics.own_filters)])
             yield self
-            self.send({self._topics.status: b"offline"}, retain=True)
+            self.send(self._topics.status, b"offline", retain=True)
         finally:
             client.disconnect()
+            # Paho closes its last sockets when it is freed, which these references back to us would put off.
+            client.on_connect = client.on_disconnect = client.on_message = None
 
     def take_news(self) -> bool:
         """Takes in what the broker has sent, and says whether the retained topics need another look."""
@@ -116,21 +120,27 @@ class _Session:
     def retain(self, wanted: Messages) -> None:
         """Sends what differs. An empty message clears a topic, and makes Home Assistant remove an entity."""
         gone = {topic: b"" for topic in self._retained if topic not in wanted}
-        self.send(gone | {topic: new for topic, new in wanted.items() if self._retained.get(topic) != new}, retain=True)
+        changed = {topic: new for topic, new in wanted.items() if self._retained.get(topic) != new}
+        for count, (topic, payload) in enumerate((gone | changed).items(), 1):
+            if count % UNACKNOWLEDGED:
+                self._client.publish(topic, payload, qos=1, retain=True)  # if it is lost, the next connection sends all
+            else:
+                self.send(topic, payload, retain=True)
         self._retained = wanted
 
-    def send(self, messages: Messages, retain: bool) -> None:
-        """Returns once the broker has acknowledged them."""
-        for batch in batched(messages.items(), BATCH, strict=False):
-            self._check()
-            for receipt in [self._client.publish(topic, payload, qos=1, retain=retain) for topic, payload in batch]:
-                while not receipt.is_published():
-                    self._check()
-                    receipt.wait_for_publish(POLL_SECONDS)
+    def send(self, topic: str, payload: bytes, retain: bool) -> None:
+        """Returns once the broker has acknowledged it."""
+        receipt = self._client.publish(topic, payload, qos=1, retain=retain)
+        try:
+            while not receipt.is_published():
+                self._check()
+                receipt.wait_for_publish(POLL_SECONDS)
+        except RuntimeError:  # paho's way to say that there is no connection
+            raise Undelivered(LOST) from None
 
     def _check(self) -> None:
         if self._lost.is_set():
-            raise Undelivered("the connection was lost")
+            raise Undelivered(LOST)
 
     def _on_connect(self, client: Client, data: Any, flags: Any, answer: ReasonCode, properties: Any) -> None:
         self._answer = answer
@@ -141,7 +151,8 @@ class _Session:
             event.set()
 
     def _on_message(self, client: Client, data: Any, message: MQTTMessage) -> None:
-        is_birth = message.topic == self._topics.home_assistant
-        if message.payload == b"online" and not message.retain if is_birth else message.retain:
+        is_birth = (message.topic, message.payload) == (self._topics.home_assistant, b"online")
+        is_left_over = message.retain and message.topic != self._topics.home_assistant
+        if is_birth or is_left_over:
             self._heard.append(message.topic)
             self._woken.set()

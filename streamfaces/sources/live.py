@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -193,10 +194,20 @@ class Receiver:
             self.changed.notify_all()
 
 
+def _outlasting(name: str, connect: Callable[[], Connection]) -> Connection:
+    try:
+        yield from connect()
+    except SourceError:
+        raise
+    except Exception as error:  # its message may quote the address
+        raise SourceError(f"{name}: cannot be read ({type(error).__name__}). Check the camera's settings.") from None
+
+
 class LiveSource(Source):
     """Frames as they arrive, numbered in the order in which they are handed over.
 
-    A `patient` one connects in the background, and so waits for a camera that is down at the start.
+    A `patient` one connects in the background, and so waits for a camera that is down at the start. It takes any
+    failure for a lost connection, since other cameras may share its process.
     """
 
     live = True
@@ -205,7 +216,9 @@ class LiveSource(Source):
         self, name: str, connect: Callable[[], Connection], *, reconnect: bool = True, patient: bool = False
     ) -> None:
         super().__init__(name)
-        self.receiver = receiver = Receiver(name, connect, reconnect)
+        self.receiver = receiver = Receiver(
+            name, partial(_outlasting, name, connect) if patient else connect, reconnect
+        )
         # In the caller's thread: a mistake fails at once, and macOS asks for permission on the main one only.
         connection = None if patient else receiver.connect()
         self._index = 0

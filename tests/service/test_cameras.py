@@ -16,7 +16,7 @@ from streamfaces.service import resting
 from streamfaces.service.camera import topic_id
 from streamfaces.service.service import Service
 from streamfaces.sources import ffmpeg
-from streamfaces.sources.live import Skipped
+from streamfaces.sources.live import LiveSource, Skipped
 from tests.support import media
 from tests.support.servers import MjpegServer, free_port, wait_until
 from tests.support.service import kinds, running, saved_recognizer, scenes
@@ -78,6 +78,18 @@ def test_one_cameras_failure_ends_the_others_in_order(service):
         with pytest.raises(ZeroDivisionError):
             service.run()
     assert first.name != second.name and kinds(events_of(service, first.name))[-1] == "end"
+
+
+def test_a_patient_source_outlasts_any_failure():
+    failures = [KeyError("hunter2")]
+
+    def connect():
+        if failures:
+            raise failures.pop()
+        yield scenes()[0][0]
+
+    with LiveSource("door", connect, patient=True) as source:
+        assert next(iter(source)).index == 0 and not failures
 
 
 def test_decoding_that_falls_behind_skips_to_a_key_frame(tmp_path, monkeypatch):

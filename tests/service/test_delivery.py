@@ -1,8 +1,10 @@
 """Events on their way to a real broker and to webhooks, which come and go."""
 
+import gc
 import json
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -104,6 +106,23 @@ def test_a_broker_that_restarts_gets_every_event_in_order(service, tmp_path, cap
         with delivering([Mqtt(MqttConfig(broker.url.replace("hunter2", "hunter3")), service)]):
             wait_until(lambda: "Check the user and password" in caplog.text)
     assert list(dict.fromkeys(visits(subscriber.events))) == list(range(40)) and "hunter" not in caplog.text
+
+
+def test_connections_that_have_ended_leave_no_open_file(service, tmp_path):
+    def sockets():
+        return len(psutil.Process().net_connections())
+
+    with Broker(tmp_path) as broker:
+        gc.collect()
+        before = sockets()
+        gc.disable()
+        try:
+            with delivering([courier := Mqtt(MqttConfig(broker.url), service)]):
+                add(service.events, [1])
+                wait_until(lambda: not courier.reader.waiting)
+            wait_until(lambda: sockets() <= before, 5)
+        finally:
+            gc.enable()
 
 
 def test_a_brokers_certificate_is_checked(service, tmp_path, monkeypatch, caplog):

@@ -38,7 +38,6 @@ class Broker(Restartable):
             f"user {getpass.getuser()}",
             "persistence true",
             f"persistence_location {folder}/",
-            "set_tcp_nodelay true",
         ]
         if password:
             passwords = Path(folder, "passwords")
