@@ -75,6 +75,16 @@ def test_the_python_examples_run(folder, monkeypatch, capsys, page, printed):
     assert printed in capsys.readouterr().out
 
 
+def test_the_history_guide_runs(folder, capsys):
+    demo_recognizer().save("home.h5")
+    for line in blocks("docs/history.md", "sh")[0].splitlines():
+        if "review" not in line:  # it waits for Ctrl-C
+            cli.run(*shlex.split(line)[1:])
+    assert ",Eileen," in Path("attendance.csv").read_text("utf-8")
+    exec(*blocks("docs/history.md", "python"), {})
+    assert "collins.png" in capsys.readouterr().out
+
+
 def test_the_replay_example_runs(folder):
     demo_recognizer().save("home.h5")
     (code,) = blocks("docs/replay.md", "python")
