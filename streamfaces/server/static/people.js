@@ -28,7 +28,8 @@ async function showPeople() {
   );
   $("find").hidden = total < SEARCH_FROM && !find;
   setText($("total"), people.length < total ? `${people.length} of ${total.toLocaleString("en")}` : `${total || ""}`);
-  const nobody = editable ? "Click a face in the picture to add the first person." : "Nobody was enrolled.";
+  const how = document.body.classList.contains("no-camera") ? "Name a stranger" : "Click a face in the picture";
+  const nobody = editable ? `${how} to add the first person.` : "Nobody was enrolled.";
   setText($("no-people"), total ? "Nobody has such a name." : nobody);
   return total;
 }
