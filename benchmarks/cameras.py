@@ -21,6 +21,7 @@ from tests.support.servers import wait_until
 from tests.support.service import serving
 
 IDLE_SCENES = {"still": "Still", "clock": "Still, with a clock in the picture", "moving": "A sixth of it always moves"}
+FROZEN = {"frozen": "One picture without noise, which takes the least decoding"}
 WITH_FACES, IDLE_EACH = 3, 3
 IDLE_CAMERAS = 6
 SETTLING, IDLE_SECONDS = 4, 20
@@ -117,14 +118,19 @@ def idle_cost(folder: Path, kind: str) -> list[str]:
             ours, decoding = cores_used([process.pid, bare.pid], IDLE_SECONDS)
         finally:
             bare.kill()
-    return [IDLE_SCENES[kind], f"{decoding / IDLE_CAMERAS:.1%}", f"{ours / IDLE_CAMERAS:.1%}", f"{ours / decoding:.2f}"]
+    return [
+        (IDLE_SCENES | FROZEN)[kind],
+        f"{decoding / IDLE_CAMERAS:.1%}",
+        f"{ours / IDLE_CAMERAS:.1%}",
+        f"{ours / decoding:.2f}",
+    ]
 
 
-def report(folder: Path, seconds: float = 120) -> str:
+def report(folder: Path, seconds: float = 45) -> str:
     save_model(folder / "home.h5")
     rows = twelve_cameras(folder, seconds)
     rows.append(("Cameras that an OpenCV loop of YuNet and SFace carries", f"{peer_cameras(folder):.1f}"))
-    idle = [idle_cost(folder, kind) for kind in IDLE_SCENES]
+    idle = [idle_cost(folder, kind) for kind in IDLE_SCENES | FROZEN]
     return (
         f"## Twelve cameras\n\n`serve` at defaults with a history, for {seconds:.0f} s, on twelve 1280x720 H.264 "
         "streams of 15 frames a second and 2 Mbit/s. At three of them a signer comes for four seconds in every eight, "

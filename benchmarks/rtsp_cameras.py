@@ -65,16 +65,20 @@ def video_of(kind: str, folder: Path, size: tuple[int, int] = SIZE) -> Path:
     """H.264 without B-frames at 2 Mbit/s for 720p, with a sensor's noise. A file that is there already is kept."""
     path = folder / f"{kind}-{size[1]}.mp4"
     if not path.exists():
-        _encode((cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in scene(kind)), path, size)
+        noise = 0 if kind == "frozen" else NOISE
+        _encode((cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in scene(kind)), path, size, noise)
     return path
 
 
-def _encode(frames: Iterable[np.ndarray], path: Path, size: tuple[int, int]) -> None:
-    noises = np.random.default_rng(0).normal(0, NOISE, (7, size[1], size[0], 1)).astype(np.int16).repeat(3, axis=3)
+def _encode(frames: Iterable[np.ndarray], path: Path, size: tuple[int, int], noise_level: int) -> None:
+    noises = (
+        np.random.default_rng(0).normal(0, noise_level, (7, size[1], size[0], 1)).astype(np.int16).repeat(3, axis=3)
+    )
     with av.open(path, "w") as file:
         options = {"preset": "superfast", "tune": "zerolatency", "g": str(KEY_FRAME_EVERY), "sc_threshold": "0"}
         stream = file.add_stream("libx264", FPS, options, width=size[0], height=size[1])
-        stream.codec_context.bit_rate, stream.codec_context.thread_count = 2_000_000 * size[1] // 720, 1
+        stream.codec_context.thread_count = 1
+        stream.codec_context.bit_rate = 2_000_000 * size[1] // 720 if noise_level else 0  # 0 goes by quality
         for frame, noise in zip(frames, cycle(noises)):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(cv2.add(frame, noise, dtype=cv2.CV_8U), "bgr24")))
         file.mux(stream.encode(None))
