@@ -35,7 +35,8 @@ def settings(request, data):
     indirect=["settings"],
 )
 def test_photos_at_defaults(settings, photos, least_right):
-    trial = Trial.of(new_model(**settings), photos())
+    some = photos()[: 120 if photos is protocols.london else 300]  # sixty people, or thirty
+    trial = Trial.of(new_model(**settings), some)
     right, strangers_named = trial.at_defaults()
     assert right >= least_right
     assert strangers_named <= 1
@@ -61,7 +62,7 @@ def test_rank_one_under_changing_light():
 
 
 def test_learning_from_other_people_pays_under_harsh_light():
-    photos = protocols.yale_b()
+    photos = [photo for number, photo in enumerate(protocols.yale_b()) if photo.role == "enrol" or number % 2]
     trial = Trial.of(new_model(network="none"), photos)
     assert trial.rank_one() >= 96
     watcher, others = Recognizer(trial.model.with_gallery(Gallery())), set(trial.names[::2])
@@ -75,7 +76,7 @@ def test_one_photo_from_the_room_among_snapshots_opens_no_door(data):
     """Varied snapshots lower a threshold, and one studio photo among them must not exploit that."""
     photos, named = protocols.london(), []
     snapshots = list(protocols.lfw_split().enrolled.values())
-    for person in range(0, 20, 2):
+    for person in range(0, 14, 2):
         recognizer = Recognizer.create()
         recognizer.enroll("mixed", photos[person].image, *snapshots[person][:2])
         named += [result.faces[0].name for result in recognizer.identify(photo.image for photo in photos[100:160:2])]

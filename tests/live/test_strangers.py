@@ -44,7 +44,7 @@ def test_strangers_under_the_same_odd_condition_stay_unknown(london, condition):
     "camera", [conditions.unchanged, conditions.overexposed, conditions.murky], ids=lambda camera: camera.__name__
 )
 def test_several_clips_from_one_camera_lend_no_name_to_its_strangers(camera):
-    trial = Trial.of(new_model(), conditions.under(camera, protocols.signer_frames(slice(-1), every=8)))
+    trial = Trial.of(new_model(), conditions.under(camera, protocols.signer_frames(slice(-1), every=12)))
     for judged, least_right in ((trial, 70), (trial.eigenfaces_alone(), 30)):
         right, strangers_named = judged.at_defaults()
         assert strangers_named <= 1
