@@ -52,6 +52,7 @@ class _Scale:
         # Samples of one cell lie a grid apart, so that pooling adds contiguous slices.
         offsets = np.arange(side) - centres.reshape(grid, samples).T.reshape(-1, 1)
         envelope = np.exp(-0.5 * (offsets / (ENVELOPE * wavelength)) ** 2)
+        envelope[envelope < 1e-9] = 0  # or they become subnormal numbers, which some processors are slow at
         envelope /= envelope.sum(axis=1, keepdims=True)
 
         def filters(share: float) -> np.ndarray:

@@ -31,6 +31,11 @@ class Detection:
         x, y, width, height = np.concatenate([centre - size / 2, size]).tolist()
         return Detection((x, y, width, height), moved(self.landmarks, transform), self.turn, self.confidence)
 
+    def shifted(self, across: float, down: float) -> Detection:
+        x, y, width, height = self.box
+        landmarks = np.add(self.landmarks, (across, down))
+        return Detection((x + across, y + down, width, height), landmarks, self.turn, self.confidence)
+
     def moved_to(self, landmarks: np.ndarray) -> Detection:
         """The same face with these landmarks, and its box moved along."""
         return replace(self.transformed(similarity(self.landmarks, landmarks)), landmarks=landmarks)

@@ -1,5 +1,6 @@
 """Faces as a model sees them: found, aligned and described."""
 
+import math
 from copy import replace
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from streamfaces.model.model import Model
 
 THUMBNAIL_SIDE = 24
 UNCHANGED = 0.24  # root mean square change, relative to the contrast; two people differ by twice that or more
+ONLY_SHIFTED = 0.17  # the same after the best shift, which also hides some of a real change
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,24 @@ class Observation:
 
     def still_in(self, image: np.ndarray) -> bool:
         """Whether a later frame shows the same pixels here, so that there is nothing to work out again."""
-        change = cv2.norm(self.thumbnail, _thumbnail(image, self.face.box)) / THUMBNAIL_SIDE
-        return change < UNCHANGED * cv2.meanStdDev(self.thumbnail)[1].item()
+        return self._change_to(_thumbnail(image, self.face.box)) < UNCHANGED
+
+    def found_again_in(self, image: np.ndarray) -> Observation | None:
+        """This view where a later frame shows it, if its pixels have at most shifted a little."""
+        later = _thumbnail(image, self.face.box)
+        if self._change_to(later) < UNCHANGED:
+            return self
+        # One step of Lucas and Kanade's method, which costs a fifth of a look at the landmarks.
+        slopes = np.array(cv2.spatialGradient(self.thumbnail), np.float32).reshape(2, -1) / 8
+        change = cv2.subtract(self.thumbnail, later, dtype=cv2.CV_32F).reshape(-1, 1)
+        across, down = cv2.solve(slopes @ slopes.T, slopes @ change)[1].ravel().tolist()
+        width, height = self.face.box[2:]
+        moved = self.moved_to(self.detection.shifted(across * width / THUMBNAIL_SIDE, down * height / THUMBNAIL_SIDE))
+        return moved if self._change_to(_thumbnail(image, moved.face.box)) < ONLY_SHIFTED else None
+
+    def _change_to(self, thumbnail: np.ndarray) -> float:
+        contrast = cv2.meanStdDev(self.thumbnail)[1].item()
+        return cv2.norm(self.thumbnail, thumbnail) / THUMBNAIL_SIDE / contrast if contrast else math.inf
 
 
 class Observer:

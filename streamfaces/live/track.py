@@ -1,6 +1,8 @@
 """A face followed from frame to frame, and the vote on its name."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -52,19 +54,22 @@ class Track:
     def verdict(self, closest: tuple[Candidate, ...]) -> tuple[Candidate, bool]:
         """The person with the best vote, and whether the present frame bears that out."""
         votes = [vote for vote in self.votes if vote.scores]  # the others were waiting for the network
-        scores = np.array([[vote.scores.get(person.name, 0.0) for vote in votes] for person in closest])
-        stretch = min(STRETCH, len(votes))
-        sums = scores.cumsum(axis=1)
-        sums[:, stretch:] -= sums[:, :-stretch].copy()
-        means = sums[:, stretch - 1 :].max(axis=1) / stretch
-        if self.opinions.kept:  # their mean already outlasts a turn of the head, and a lucky one must not
-            means = sums[:, -1] / stretch
-        mean, person = float(means.max()), closest[means.argmax()]
+        # The mean of a track's opinions already outlasts a turn of the head, and a lucky one must not.
+        counted = votes[-STRETCH:] if self.opinions.kept else votes
+        means = [_best_stretch([vote.scores.get(person.name, 0.0) for vote in counted]) for person in closest]
+        mean = max(means)
+        person = closest[means.index(mean)]
         contested = closest[0] is not person and closest[0].score >= closest[0].threshold
         supported = person.score >= SUPPORT * mean and not contested
         if supported and person.score < person.threshold <= mean:
-            best_view = votes[scores[means.argmax()].argmax()].view
+            best_view = max(votes, key=lambda vote: vote.scores.get(person.name, 0.0)).view
             latest = np.array([vote.view for vote in votes[-STRETCH:]])
             alike = estimated_cosines(latest.T, best_view, len(self.seen.embedding.vector))
             supported = bool(min(alike[-1], alike.mean()) >= STILL_THAT_FACE)  # one lucky frame is not enough
         return person._replace(score=mean), supported
+
+
+def _best_stretch(scores: list[float]) -> float:
+    """The highest mean of STRETCH scores in a row, or the mean of fewer."""
+    stretch, sums = min(STRETCH, len(scores)), [0.0, *accumulate(scores)]
+    return max(map(sub, sums[stretch:], sums, strict=False)) / stretch

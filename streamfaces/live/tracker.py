@@ -86,9 +86,11 @@ class _Search:
             seen, waited = track.seen, self._time - track.detected_at
             if not track.votes or waited >= DETECT_UNCHANGED_EVERY:
                 continue
-            if not (unchanged := seen.still_in(self._image)):
-                if waited >= DETECT_EVERY:
-                    continue
+            if unchanged := seen.found_again_in(self._image):
+                seen = unchanged
+            elif waited >= DETECT_EVERY:
+                continue
+            else:
                 seen = seen.moved_to(after_small_move(self._image, seen.detection))
             if (unchanged or seen.still_in(self._image)) and self._is_free(seen.detection):
                 self._pair(track, seen)
