@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.common import table
 from benchmarks.measured import run
 from benchmarks.protocols import People, lfw_split, signers
-from streamfaces import Recognizer
+from streamfaces import Recognizer, StreamfacesError
 from streamfaces.history import History
 
 PHOTOS, SINGLES = 10, 800
@@ -41,18 +41,22 @@ def grouped(model: Path, people: People, network: str) -> list[object]:
 def named_afterwards(model: Path, people: People, photos: People) -> str:
     """Each person is enrolled alone, from a photo that was not indexed, and then taken out of the model again."""
     truth, nobody = labelled_visits(model, people), model.read_bytes()
-    right, wrong = 0, []
+    enrolled, right, wrong = set(), 0, []
     for name, (photo,) in photos.items():
         recognizer = Recognizer.load(model)
-        recognizer.enroll(name, photo)
+        try:
+            recognizer.enroll(name, photo)
+        except StreamfacesError:  # the photo is too poor
+            continue
+        enrolled.add(name)
         recognizer.save()
         with History(model) as history:
             visits = list(history.visits(name=name, among=truth))
         right += sum(truth[visit.id] == name for visit in visits)
         wrong += [f"{Path(visit.source).name} as {name}" for visit in visits if truth[visit.id] != name]
         model.write_bytes(nobody)
-    theirs = sum(name in photos for name in truth.values())
-    return f"{len(photos)} enrolments named {right / theirs:.1%} of {theirs} earlier visits. Wrongly named: {wrong}."
+    theirs = sum(name in enrolled for name in truth.values())
+    return f"{len(enrolled)} enrolments named {right / theirs:.1%} of {theirs} earlier visits. Wrongly named: {wrong}."
 
 
 def report(network: str = "sface") -> str:

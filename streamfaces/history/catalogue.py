@@ -72,7 +72,7 @@ class Catalogue:
             query = "SELECT id, name, position, outdated FROM sources WHERE digest = ?"
             new = "INSERT INTO sources (digest, position) VALUES (?, 0) RETURNING id, name, position, outdated"
             ((source, name, position, outdated),) = database.rows(query, digest) or database.rows(new, digest)
-            if source in self._taken:
+            if source in self._taken and file.path.stat().st_size:  # each empty file should be reported
                 return Outcome.COPY
             elsewhere = name not in (None, file.name)
             moved = elsewhere and (outdated or not os.path.lexists(name))

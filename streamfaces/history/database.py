@@ -113,16 +113,23 @@ class Database:
         ):
             self.run(f"PRAGMA {setting}")
         if self._is_empty():
-            self.run("PRAGMA journal_mode = WAL")
-            with self.writing():
-                if self._is_empty():  # another process may have been quicker
-                    self._connection.executescript(SCHEMA)
-                    self.run(f"PRAGMA application_id = {APPLICATION_ID}")
-                    self.run(f"PRAGMA user_version = {VERSION}")
+            self._create()
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise StorageError(f"{self.path} is another program's database, not a history. Move it away.")
         if (version := self.value("PRAGMA user_version")) > VERSION:
             raise StorageError(f"{self.path} is a history of version {version}, which is newer. Upgrade streamfaces.")
+
+    def _create(self) -> None:
+        from streamfaces.system.locks import Lock  # slow to load
+
+        # Two processes that change the journal's mode at once do not wait for each other, so one would fail.
+        with Lock(self.path, "lock", BUSY_SECONDS, "being created").held():
+            if self._is_empty():
+                self.run("PRAGMA journal_mode = WAL")
+                with self.writing():
+                    self._connection.executescript(SCHEMA)
+                    self.run(f"PRAGMA application_id = {APPLICATION_ID}")
+                    self.run(f"PRAGMA user_version = {VERSION}")
 
     def _is_empty(self) -> bool:
         return not self.value("SELECT count(*) FROM sqlite_schema")

@@ -69,7 +69,7 @@ class Grouping:
             if not self._is_like(embedding[None], own, RESEMBLANCE):
                 name_group(self._database, own, None, None)
         for group in self.showing(embedding):
-            if not group.name:
+            if not group.name or (group.named_by == "likeness" and self._is_closer(embedding, group)):
                 self._give(group, person)
 
     def showing(self, embedding: np.ndarray) -> list[Group]:
@@ -77,6 +77,11 @@ class Grouping:
         visits = self._sketches.within(self.describer.direction(embedding), RESEMBLANCE * self._same_person)
         groups = self._promising_groups(embedding, visits)
         return [group for group in groups if self._is_like(embedding[None], group.id)]
+
+    def _is_closer(self, embedding: np.ndarray, group: Group) -> bool:
+        """Than the person who has the group now, as when a sister was enrolled first."""
+        theirs = self._database.column("SELECT embedding FROM portraits WHERE person = ?", group.person)
+        return bool(theirs) and self._closeness(embedding[None], group.id) > self._closeness(unpacked(theirs), group.id)
 
     def _give(self, group: Group, person: str) -> None:
         name = self._database.value("SELECT name FROM people WHERE id = ?", person)

@@ -24,6 +24,7 @@ from streamfaces.system.process_settings import single_threaded
 from streamfaces.system.urls import is_url
 
 HDF5_ENDINGS = (".h5", ".hdf5")
+ONLY_FILES = "`index` takes files and folders. For a camera or stream, use `watch --history`."
 
 
 def files_in(specs: Iterable[str]) -> list[MediaFile]:
@@ -31,10 +32,12 @@ def files_in(specs: Iterable[str]) -> list[MediaFile]:
     files: list[MediaFile] = []
     for spec in specs:
         if is_url(spec) or (spec.isdecimal() and not Path(spec).exists()):
-            raise ArgumentError("`index` takes files and folders. For a camera or stream, use `watch --history`.")
+            raise ArgumentError(ONLY_FILES)
         path, dataset = split_dataset(spec)
+        if not (path.is_dir() or path.is_file()):
+            raise ArgumentError(ONLY_FILES)
         path = Path(os.path.abspath(path))  # noqa: PTH100 - `resolve` would give a link's target
-        files += _files_under(path) if path.is_dir() else [MediaFile(path, path.is_file() and _is_photo(path), dataset)]
+        files += _files_under(path) if path.is_dir() else [MediaFile(path, _is_photo(path), dataset)]
     return list(dict.fromkeys(files))
 
 

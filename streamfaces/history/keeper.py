@@ -99,8 +99,8 @@ class Keeper:
             if not self._model_status or describer is not self.grouping.describer:
                 self._grouping = Grouping(self._database, describer)
             self._model_status, self._steps = status, catching_up(self._database, model, self.grouping)
-        if any(True for _ in self._steps):
-            return True
+        for _ in self._steps:
+            return True  # after one, so that it is committed
         if self._database.note("model") != status:
             self._database.set_note("model", status)
         return False

@@ -12,7 +12,7 @@ from streamfaces.history.sighting import Sighting
 from streamfaces.server.editor import Editor
 from streamfaces.server.history_view import HistoryView
 from tests.support.cli import run
-from tests.support.history import add_visits, bytes_of_history, index, photo, view_of, visits_of
+from tests.support.history import add_visits, bytes_of_history, index, photo, shot, view_of, visits_of
 
 
 def whos(model):
@@ -82,6 +82,15 @@ def test_enrolling_names_earlier_visits_and_edits_show_at_once(strangers):
             history.visits(name="Collins")
     strangers.write_bytes(before)  # a restored backup forgets nobody
     assert whos(strangers) == [1, 1, 1, 4, 4]
+
+
+def test_a_group_goes_over_to_somebody_who_is_more_like_it(strangers):
+    recognizer = Recognizer.load(strangers)
+    recognizer.enroll("Sister", shot("collins"))
+    recognizer.save()
+    assert whos(strangers)[0] == "Sister"
+    enrol(strangers, "Eileen", "collins")
+    assert whos(strangers) == ["Eileen"] * 3 + [4, 4]
 
 
 def test_groups_outlast_learning_and_a_rebuild(strangers):

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
@@ -85,7 +86,5 @@ def visits(
 def _opened(path: Path) -> Iterator[TextIO]:
     """UTF-8 and with line ends as they are written, whatever the system and the terminal."""
     target = os.dup(sys.stdout.fileno()) if path == STANDARD_OUTPUT else path
-    with open(
-        target, "w", encoding="utf-8", newline="", opener=lambda name, flags: os.open(name, flags, 0o600)
-    ) as file:
+    with open(target, "w", encoding="utf-8", newline="", opener=partial(os.open, mode=0o600)) as file:
         yield file
