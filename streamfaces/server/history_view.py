@@ -137,6 +137,6 @@ def _row_of(row: Attendance, start: float, end: float) -> dict[str, Any]:
         "visit": row.visit,
         "first": row.time_of_day(row.first_seen)[:5],
         "last": row.time_of_day(row.last_seen)[:5],
-        "present": hours_of(row.seconds) if row.seconds else None,
+        "present": hours_of(row.seconds) if row.seconds >= 1 else None,
         "stays": [[round((clock - start) / (end - start), 5) for clock in stay] for stay in row.stays],  # of the day
     }
