@@ -14,6 +14,8 @@ from streamfaces.sources import Frame
 STEADY = 0.5
 DETECT_EVERY = 0.25  # seconds
 DETECT_UNCHANGED_EVERY = 0.49  # a check that is due waits this long for the face's pixels to change
+# Each check gives a fresh view, and a new track's views may be all that there is to enrol. So it is checked more often.
+DETECT_NEW_EVERY, NEW_FRAMES = 0.19, 30
 LOST_AFTER = 1.0  # seconds in which the detector has not found a track's face
 PATIENCE = 3  # frames in which a missing face is sought where it was; then it waits for the search for new faces
 
@@ -84,7 +86,8 @@ class _Search:
         """A good face that was detected a moment ago needs no detector: it has not changed, or moved a little."""
         for track in self._just_missing():
             seen, waited = track.seen, self._time - track.detected_at
-            if not track.votes or waited >= DETECT_UNCHANGED_EVERY:
+            longest_wait = DETECT_NEW_EVERY if track.good_frames < NEW_FRAMES else DETECT_UNCHANGED_EVERY
+            if not track.votes or waited >= longest_wait:
                 continue
             if unchanged := seen.found_again_in(self._image):
                 seen = unchanged

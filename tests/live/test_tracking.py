@@ -107,3 +107,12 @@ def test_tiny_faces_keep_their_tracks(data):
     results = list(Recognizer.create().watch(data / "scenes" / "classroom.gif"))
     assert min(len(result.faces) for result in results) >= 3
     assert len({face.track for result in results for face in result.faces}) <= 6
+
+
+def test_a_face_that_only_shifts_is_followed_without_being_described_again(data, model):
+    places = [200 + 2 * step for step in range(60)]
+    results = watch(model, [stage((head(data, "001"), left, 90)) for left in places])
+    faces = [result.faces[0] for result in results]
+    assert {face.name for face in faces} == {"001"}
+    assert np.ptp([face.box[0] + face.box[2] / 2 - left for face, left in zip(faces, places, strict=True)]) <= 8
+    assert len({face.crop.tobytes() for face in faces[30:]}) <= 6
