@@ -7,6 +7,7 @@ from streamfaces.live.scheduler import CHANGE, INTERVAL, WHOLE_FRAME_INTERVAL, c
 
 # The engine goes by the colour that has changed most, and brightness alone shows less of that.
 FAINTEST_CHANGE = CHANGE * 2 // 3
+COMPARE_EVERY = 0.11  # seconds
 LONGEST_REST = 20.0  # seconds, in case a face has come without a change that counts
 SAMPLES = 4  # pixels along each side of a cell
 
@@ -18,7 +19,7 @@ class Rest:
         self.awake_until = 0.0  # up to this time of the monotonic clock, every frame is wanted
         self.frames = 0  # that were not wanted
         self._reference: np.ndarray = np.empty(0, np.uint8)  # the cells of the last frame that was wanted for a change
-        self._compared_at = self._next_look = 0.0
+        self._compared_at = self._looked_at = self._next_look = 0.0
 
     def wants(self, picture: np.ndarray, time: float) -> bool:
         wanted = time < self.awake_until or self._is_worth_a_look(picture, time)
@@ -26,8 +27,9 @@ class Rest:
         return wanted
 
     def _is_worth_a_look(self, picture: np.ndarray, time: float) -> bool:
-        if time - self._compared_at < INTERVAL:
-            return False  # the engine would not search again so soon
+        # After a look, the engine would not search again so soon.
+        if time - self._looked_at < INTERVAL or time - self._compared_at < COMPARE_EVERY:
+            return False
         self._compared_at = time
         down, across = cell_grid(picture.shape[:2])
         samples = cv2.resize(picture, (SAMPLES * across, SAMPLES * down))
@@ -39,4 +41,5 @@ class Rest:
             self._next_look = time + LONGEST_REST
         else:
             return False
+        self._looked_at = time
         return True

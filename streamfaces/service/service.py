@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
-from contextlib import ExitStack
-from itertools import count
+from contextlib import ExitStack, closing
+from itertools import count, repeat
 from typing import Any, Self
 
 from streamfaces.history import History
@@ -22,10 +22,11 @@ from streamfaces.service.camera import Camera
 from streamfaces.service.events import EventLog, Line
 from streamfaces.sources.opening import open_camera_or_stream
 from streamfaces.system.background import start_thread
-from streamfaces.system.process_settings import trim_heap
+from streamfaces.system.process_settings import returning_freed_memory, trim_heap
 
 type Listener = Callable[[Camera, Event, Line], object]
 
+STARTING_TICKS = 32
 TICKS_A_TRIM = 12  # freed pages are slow to get again, so more often would cost time
 
 
@@ -86,15 +87,15 @@ class Service:
     def run(self, tick: Callable[[], object] = lambda: None) -> None:
         """Until every source has ended, `stop` is called, or a camera fails. `tick` is called meanwhile."""
         runs = [self._started(camera) for camera in self.cameras]
-        ticks = count(1)
         try:
-            while runs := _still_running(runs):
-                for camera in self.cameras:
-                    self._tell_connection(camera)
-                    camera.tick()
-                if len(runs) > 1 and next(ticks) % TICKS_A_TRIM == 0:
-                    trim_heap()  # several threads that each pass large pictures leave hundreds of megabytes
-                tick()
+            with closing(_keeping_memory_down()) as chores:
+                while runs := _still_running(runs):
+                    for camera in self.cameras:
+                        self._tell_connection(camera)
+                        camera.tick()
+                    if len(runs) > 1:
+                        next(chores)
+                    tick()
         except Exception:
             self.stop()
             wait(runs)  # so that the other cameras' visits and files end in order
@@ -145,6 +146,15 @@ class Service:
                 self._told_online[camera] = online
                 kind = "online" if online else "offline"
                 self.events.add({"event": kind, "camera": camera.name, "clock": clock_text(time.time())})
+
+
+def _keeping_memory_down() -> Generator[None]:
+    """Takes a step each tick. Threads that all pass large pictures would leave hundreds of megabytes of holes."""
+    with returning_freed_memory():  # each camera's first frame is searched at full size
+        yield from repeat(None, STARTING_TICKS)
+    while True:
+        yield from repeat(None, TICKS_A_TRIM)
+        trim_heap()
 
 
 def _still_running(runs: list[Future[None]]) -> list[Future[None]]:
