@@ -115,7 +115,6 @@ class Indexer:
                 leave_if_cancelled()
                 self._store_found(file, work.source, found)
                 self._advance(file, found.share)
-        self._database.run("UPDATE sources SET position = NULL WHERE id = ?", work.source)
         self._finish(file, Outcome.INDEXED)
 
     def _pass_over(self, file: MediaFile, complaint: str) -> None:

@@ -36,14 +36,14 @@ class Found(NamedTuple):
     """What one more stretch of a file has given."""
 
     sightings: list[Sighting]
-    position: float  # from which a later run can go on: in seconds, or in pictures for separate ones
+    position: float | None  # from which a later run can go on, in seconds or in pictures; None at the end
     share: float  # of the file that is done
 
 
 def scanning(file: MediaFile, position: float, store: ModelStore, options: Options) -> Generator[Found]:
     """From `position` on. Each frame is judged by the store's model of that moment."""
     if file.is_photo:
-        yield Found(in_photo(file.path, store.model, options), 1, 1)
+        yield Found(in_photo(file.path, store.model, options), None, 1)
         return
     with open_source(file.spec) as source:
         scan = _in_pictures if source.still else _in_video
@@ -57,6 +57,7 @@ def _in_pictures(source: Source, clock: float, position: float, store: ModelStor
             part = own if own or source.length == 1 else f":{frame.index}"
             sightings = in_picture(frame.image, clock, part, store.model, options)
             yield Found(sightings, frame.index + 1, min((frame.index + 1) / (source.length or math.inf), 1))
+    yield Found([], None, 1)
 
 
 def _in_video(source: Source, start: float, position: float, store: ModelStore, options: Options) -> Iterator[Found]:
@@ -75,14 +76,14 @@ def _in_video(source: Source, start: float, position: float, store: ModelStore, 
             visits.recent = ()  # the groups know a stranger who returns, so `Visits` need not spend time on it
             _ask_about_new_tracks(result, model, asked)
             visits.update(result, model)
-            if not visits.present:
+            if not visits.present and all(face.flaw for face in result.faces):
                 position = result.time
             if ended or result.time >= next_report:
                 yield Found(ended.copy(), position, min(result.time / (_seconds_of(source) or math.inf), 1))
                 ended.clear()
                 next_report = result.time + REPORT_EVERY
     visits.finish()
-    yield Found(ended, position, 1)
+    yield Found(ended, None, 1)
 
 
 def _ask_about_new_tracks(result: Result, model: Model, asked: set[int | None]) -> None:

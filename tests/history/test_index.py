@@ -152,6 +152,20 @@ def test_an_interrupted_video_goes_on_and_counts_nothing_twice(model, tmp_path):
     assert before[0].began == pytest.approx(WRITTEN - 12)  # it has no note of its time, and was written as it ended
 
 
+@pytest.mark.parametrize("name", ["a.jpg", "a.gif", "a.avi"])
+def test_a_run_that_ends_just_after_storing_a_visit_does_not_store_it_again(model, tmp_path, name):
+    path = tmp_path / name
+    write_video(path, [shot("collins")] * 3) if name == "a.avi" else save(path, shot("collins"))
+
+    def interrupt(share):
+        if visits_of(model):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        index(model, path, progress=interrupt)
+    assert index(model, path).visits == 0 and len(visits_of(model)) == 1
+
+
 def test_a_killed_run_is_finished_by_the_next(model, tmp_path):
     for level in range(12):
         photo(tmp_path / "album" / f"{level}.jpg", "collins", "hopper", level=level)
