@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 # A file's name must not be able to send commands to the terminal.
@@ -40,7 +40,9 @@ class _LogLines(io.TextIOBase):
 
     def write(self, text: str) -> int:
         if text.strip():
-            eprint(text.strip())
+            # tqdm keeps its lock if this fails, and another thread would then wait for it for ever.
+            with suppress(OSError):
+                eprint(text.strip())
         return len(text)
 
 

@@ -1,5 +1,6 @@
 """`index`: what it finds in files, when it says they were taken, and what it does with them a second time."""
 
+import io
 import os
 import shutil
 import sqlite3
@@ -16,10 +17,12 @@ import pytest
 from PIL import ExifTags, Image
 
 from streamfaces import Recognizer, StreamfacesError, open_source
+from streamfaces.cli.console import progress
 from streamfaces.history import History
 from streamfaces.history.catalogue import Outcome
 from streamfaces.history.database import history_path
 from streamfaces.sources.decoding import load_rarer_formats
+from streamfaces.system.pool import on_threads
 from tests.support.cli import run, start
 from tests.support.history import index, killed_index, photo, shot, view_of, visits_of
 from tests.support.media import ffmpeg, scene, write_video
@@ -126,6 +129,15 @@ def test_the_command_passes_over_damaged_files_and_a_second_run_waits(tmp_path):
     assert len({visit.group for visit in visits_of(model)}) == len(visits_of(model)) == 2
     assert os.name == "nt" or stat.S_IMODE(history_path(model).stat().st_mode) == 0o600
     assert "watch --history" in run("index", model, "rtsp://admin:secret@127.0.0.1/door", status=2).stderr
+
+
+def test_progress_into_a_closed_pipe_holds_no_thread_up(monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with io.TextIOWrapper(io.FileIO(writer, "w"), write_through=True) as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", pipe)
+        with progress(2, "files", delay=0, mininterval=0) as bar:
+            assert list(on_threads([bar.update], 1)) == [True]
 
 
 def test_a_video_gives_its_visits_at_the_time_when_it_was_filmed(model, tmp_path):
