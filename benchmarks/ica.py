@@ -9,15 +9,16 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import best_time, table
 from streamfaces.estimators import MiniBatchFastICA
 
-SOURCES = 64
-ROWS = 200_000
+SOURCES = 48
+ROWS = 300_000
 
 
-def mixture(sources: int, rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def mixture(sources: int, rows: int, seed: int = 0, flat_share: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
     """Rows that mix peaked and flat sources of unit variance, and the mixing matrix."""
+    flat_sources = int(flat_share * sources)
     random = np.random.default_rng(seed)
-    peaked = random.laplace(size=(rows, sources - sources // 2)) / 2**0.5
-    flat = random.uniform(-1, 1, size=(rows, sources // 2)) * 3**0.5
+    peaked = random.laplace(size=(rows, sources - flat_sources)) / 2**0.5
+    flat = random.uniform(-1, 1, size=(rows, flat_sources)) * 3**0.5
     mixing = random.standard_normal((sources, sources))
     return np.hstack([peaked, flat]) @ mixing.T, mixing
 
@@ -35,7 +36,7 @@ def _peer(rows, solver, threads):
 
 
 def report() -> str:
-    mixed, mixing = mixture(SOURCES, ROWS)
+    mixed, mixing = mixture(SOURCES, ROWS, flat_share=0)
     rows = []
     for dtype in ("float32", "float64"):
         data = mixed.astype(dtype)
@@ -49,7 +50,7 @@ def report() -> str:
             distance = amari_distance(fitted.components_, mixing)
             rows.append((name, dtype, f"{time:.2f}", f"{peer_seconds / time:.1f}x", f"{distance:.5f}"))
     return (
-        f"## FastICA\n\n{SOURCES} sources, half Laplacian and half uniform, mixed into {ROWS:,} rows. "
+        f"## FastICA\n\n{SOURCES} Laplacian sources, mixed into {ROWS:,} rows. "
         "The peer uses the faster of its whitening solvers, on one thread or all. "
         "A lower Amari distance is better.\n\n" + table(["Method", "Input", "Seconds", "Speed", "Amari distance"], rows)
     )

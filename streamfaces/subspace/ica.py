@@ -5,14 +5,18 @@ is whitened anew each time. On data that is no true mixture, such as faces, the 
 Each step is therefore corrected from the last few, and shortened if it overshoots (as in Ablin et al. 2018).
 """
 
+import os
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from streamfaces.subspace.linalg import nearest_rotation, peak_signs, spectrum, working_dtype
 from streamfaces.subspace.moments import CACHED_VALUES, centred_chunks
+from streamfaces.system.pool import on_threads
+from streamfaces.system.process_settings import single_threaded
 
 # Takes sources (n, rows), which it may overwrite; gives g(sources) and the mean of g' for each source.
 type Nonlinearity = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -23,6 +27,7 @@ ROUGH_STEPS = 40
 REMEMBERED_STEPS = 7
 MIN_CURVATURE = 0.01
 MAX_ANGLE = 0.5
+PART_VALUES, MOST_PARTS = 1 << 19, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +42,12 @@ class IcaFit:
 
 
 def logcosh(sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    bent = np.tanh(sources, out=sources)
+    # The hyperbolic tangent, as 1 - 2 / (1 + exp(2x)), which NumPy computes in two thirds of the time.
+    with np.errstate(over="ignore"):
+        bent = np.exp(np.add(sources, sources, out=sources), out=sources)
+    bent += 1
+    np.divide(-2, bent, out=bent)
+    bent += 1
     return bent, 1 - np.vecdot(bent, bent) / bent.shape[1]
 
 
@@ -108,16 +118,31 @@ def _chunk_rows(rows: np.ndarray) -> int:
     return max(CACHED_VALUES // max(rows.shape[1], 1), 1024)
 
 
+def _in_parts[T](work: Callable[[slice], T], rows: np.ndarray) -> list[T]:
+    """Its results for parts of the rows. The products are too narrow for BLAS to share among cores, so parts are."""
+    size = max(PART_VALUES // max(rows.shape[1], 1), -(-len(rows) // MOST_PARTS))
+    tasks = [partial(work, slice(first, first + size)) for first in range(0, len(rows), size)]
+    if len(tasks) == 1:
+        return [tasks[0]()]
+    with single_threaded():
+        return list(on_threads(tasks, os.process_cpu_count() or 1))
+
+
 def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the float64 covariance, less any direction that holds only the rows' rounding."""
     dtype, width = working_dtype(rows), rows.shape[1]
     if not len(rows):
         return np.zeros(width, dtype), np.zeros((width, width))
     origin = rows[0].astype(np.float64)
-    total, scatter = np.zeros(width), np.zeros((width, width))
-    for chunk in centred_chunks(rows, origin, _chunk_rows(rows) * width):
-        total += np.ones(len(chunk)) @ chunk
-        scatter += chunk.T @ chunk
+
+    def sums(part: slice) -> np.ndarray:
+        result = np.zeros((1 + width, width))
+        for chunk in centred_chunks(rows[part], origin, _chunk_rows(rows) * width):
+            result[0] += np.ones(len(chunk)) @ chunk
+            result[1:] += chunk.T @ chunk
+        return result
+
+    (total,), scatter = np.split(np.sum(_in_parts(sums, rows), axis=0), [1])
     shift = total / len(rows)
     values, axes = spectrum(scatter / len(rows) - np.outer(shift, shift))
     mean = origin + shift
@@ -128,20 +153,29 @@ def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _whiten(rows: np.ndarray, mean: np.ndarray, whitening: np.ndarray, dtype: np.dtype) -> np.ndarray:
     white = np.empty((len(rows), len(whitening)), dtype)
     columns, size = np.ascontiguousarray(whitening.T, mean.dtype), _chunk_rows(rows)
-    for number, chunk in enumerate(centred_chunks(rows, mean, size * rows.shape[1])):
-        np.matmul(chunk, columns, out=white[number * size : (number + 1) * size])
+
+    def fill(part: slice) -> None:
+        for number, chunk in enumerate(centred_chunks(rows[part], mean, size * rows.shape[1])):
+            np.matmul(chunk, columns, out=white[part][number * size : (number + 1) * size])
+
+    _in_parts(fill, rows)
     return white
 
 
 def _expectations(white: np.ndarray, rotation: np.ndarray, nonlinearity: Nonlinearity) -> np.ndarray:
     """FastICA's update E[g(y) y'] - diag E[g'(y)], in the coordinates of the sources y."""
     turned, size = rotation.astype(white.dtype), _chunk_rows(white)
-    products, slopes = np.zeros(rotation.shape), np.zeros(len(rotation))
-    for first in range(0, len(white), size):
-        chunk = white[first : first + size]
-        bent, slope = nonlinearity(turned @ chunk.T)
-        products += bent @ chunk
-        slopes += slope * len(chunk)
+
+    def sums(part: slice) -> np.ndarray:
+        result, rows = np.zeros((1 + len(turned), len(turned))), white[part]
+        for first in range(0, len(rows), size):
+            chunk = rows[first : first + size]
+            bent, slope = nonlinearity(turned @ chunk.T)
+            result[0] += slope * len(chunk)
+            result[1:] += bent @ chunk
+        return result
+
+    (slopes,), products = np.split(np.sum(_in_parts(sums, white), axis=0), [1])
     return (products @ rotation.T - np.diag(slopes)) / len(white)
 
 
