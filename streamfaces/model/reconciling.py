@@ -7,7 +7,9 @@ side has changed is carried over, so nothing that the other side removed comes b
 from collections.abc import Sequence
 from copy import replace
 from itertools import count
+from typing import NamedTuple
 
+from streamfaces.faces.alignment import Framing
 from streamfaces.limits import MAX_NAME_LENGTH
 from streamfaces.model.edits import reframed_gallery, with_edited_gallery
 from streamfaces.model.gallery import Gallery, Person, name_key
@@ -15,18 +17,30 @@ from streamfaces.model.model import Model
 from streamfaces.system.log import log
 
 
-def reconciled(base: Model, ours: Model, theirs: Model) -> Model:
+class Ancestor(NamedTuple):
+    """What is needed of the model that both started from. Its basis would only take up memory."""
+
+    making: tuple[object, ...]
+    gallery: Gallery
+    framing: Framing
+
+    @classmethod
+    def of(cls, model: Model) -> Ancestor:
+        return cls(_making_of(model), model.gallery, model.settings.framing)
+
+
+def reconciled(base: Ancestor, ours: Model, theirs: Model) -> Model:
     """The gallery edits of both sides, on the basis and settings of the side that is further ahead."""
 
     def progress(model: Model) -> tuple[bool, int, int]:
         # What a user asked for with `fit`, `rebuild` or a first enrolment outranks what was learned by watching.
-        remade = _making_of(model) != _making_of(base) and not model.blank
+        remade = _making_of(model) != base.making and not model.blank
         return remade, model.basis.generation, model.basis.faces_seen
 
     leader = max(ours, theirs, key=progress)
     framing = leader.settings.framing
-    galleries = (reframed_gallery(model.gallery, model.settings.framing, framing) for model in (base, ours, theirs))
-    gallery = reconciled_gallery(*galleries)
+    sides = base, Ancestor.of(ours), Ancestor.of(theirs)
+    gallery = reconciled_gallery(*(reframed_gallery(side.gallery, side.framing, framing) for side in sides))
     return leader if gallery == leader.gallery else with_edited_gallery(leader, gallery, (ours, theirs))
 
 

@@ -11,7 +11,7 @@ from streamfaces.errors import DamagedFileError, StreamfacesError
 from streamfaces.model.changes import ChangeLog
 from streamfaces.model.learning import TrainingBatch
 from streamfaces.model.model import Model
-from streamfaces.model.reconciling import reconciled
+from streamfaces.model.reconciling import Ancestor, reconciled
 from streamfaces.model.storage.file import ModelFile, load_model
 from streamfaces.system.background import start_thread, wait_for
 from streamfaces.system.log import log
@@ -33,7 +33,7 @@ class ModelStore:
         self.model = model
         self.file = file
         self._around_save = around_save  # entered for each write of our own file, under its lock
-        self._stored = model  # as last read from the file or written to it
+        self._stored = Ancestor.of(model)  # as last read from the file or written to it
         self._unsaved = False
         self._saved_at = time.monotonic()
         self._change_logs: tuple[ChangeLog, ...] = ()
@@ -71,7 +71,7 @@ class ModelStore:
                 raise
             had_unsaved = self._unsaved
             self._publish(model)
-            self._stored, self._unsaved = theirs, had_unsaved
+            self._stored, self._unsaved = Ancestor.of(theirs), had_unsaved
 
     def save(self, path: str | os.PathLike[str] | None = None) -> None:
         """Saves to the store's own file, or to another path. A store that has no file yet keeps that path."""
@@ -152,7 +152,7 @@ class ModelStore:
                 load_model(file.path)  # nothing but a model is ever replaced
             file.write(self.model)
         if self.file is None:
-            self.file, self._stored, self._unsaved = file, self.model, False
+            self.file, self._stored, self._unsaved = file, Ancestor.of(self.model), False
 
     def _refresh_for_writing(self) -> None:
         assert self.file
@@ -167,6 +167,6 @@ class ModelStore:
         with self._around_save(self.file.path, model):
             self.file.write(model)
             self._publish(model)
-            self._stored, self._unsaved = model, False
+            self._stored, self._unsaved = Ancestor.of(model), False
         if somebody_is_gone:
             self.file.remove_side_files()

@@ -21,7 +21,7 @@ from streamfaces.model.matching.method_names import METHOD_TITLES
 from streamfaces.model.matching.methods import METHODS
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.model.model import Model
-from streamfaces.model.reconciling import reconciled
+from streamfaces.model.reconciling import Ancestor, reconciled
 from streamfaces.model.storage.file import VERSION, load_model
 from streamfaces.model.training import TRAINING_PEOPLE
 from streamfaces.system.array_files import write_file
@@ -126,7 +126,7 @@ def test_forgetting_leaves_the_model_of_those_who_stay(model, people):
 
 def test_merging_refits_to_the_edits_of_both_and_keeps_the_rebuilt_method(model, default, people):
     here, there = model.with_gallery(model.gallery.with_people([people[9]])), default.gallery.without("0")
-    merged = reconciled(default, here, default.with_gallery(there))
+    merged = reconciled(Ancestor.of(default), here, default.with_gallery(there))
     assert merged.matcher.names == (*map(str, range(1, ENROLLED)), "9")
     assert same_arrays(merged, Model.build(model.settings, model.basis, merged.gallery))
 
