@@ -54,10 +54,12 @@ def folder(tmp_path, monkeypatch):
 def test_the_readmes_commands_run(folder):
     lines = [line for code in blocks("README.md", "sh") for line in code.splitlines()]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("streamfaces ")]
-    commands.remove(["watch", "home.h5"])  # needs a camera
+    for endless in (["watch", "home.h5"], ["serve", "home.toml"], ["review", "home.h5"]):
+        commands.remove(endless)
     said = {command[0]: cli.run(*command).stdout for command in commands}
     assert "Ada" in said["identify"]
     assert "Ada" in [face["name"] for face in cli.json_lines(said["watch"])[-1]["faces"]]
+    assert "Ada" in said["visits"]
     assert "60 faces" in said["fit"]
     assert "Eileen Collins" in said["replay"]
 
