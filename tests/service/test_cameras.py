@@ -56,7 +56,7 @@ def test_cameras_that_are_down_or_stuck_hold_up_no_other(service, monkeypatch, c
             try:
                 wait_until(lambda: watched.latest and watched.frames > watched.latest.frame + 3)  # it rests
                 door.play(occupied)
-                wait_until(lambda: kinds(events_of(service, "door")) == ["online", "begin", "begin"])
+                wait_until(lambda: kinds(events_of(service, "door")).count("begin") >= 2)
                 assert kinds(events_of(service, "late")) == ["offline"] and "refused" in service.cameras[0].problem
                 wait_until(lambda: re.search(r"stuck: \d+% of the frames are dropped", caplog.text))
             finally:

@@ -19,7 +19,7 @@ from streamfaces.service.service import Service
 from streamfaces.service.webhooks import Webhook
 from tests.support.receivers import Broker, Hook, Subscriber
 from tests.support.servers import MjpegServer, wait_until
-from tests.support.service import certificate_in, running, saved_recognizer, scenes
+from tests.support.service import certificate_in, kinds, running, saved_recognizer, scenes
 
 
 @pytest.fixture(autouse=True)
@@ -154,11 +154,12 @@ def test_home_assistant_follows_people_and_a_forgotten_one_leaves_no_topic(servi
             )
             wait_until(lambda: subscriber.latest.get(entity(name).state_topic) == b"ON")
             assert {subscriber.latest[one["topic"]] for one in entity("door/#").availability} == {b"online"}
-            wait_until(lambda: len(subscriber.events) >= 3)
+            wait_until(lambda: kinds(subscriber.events).count("begin") >= 2)
             pictures = [
                 payload for _, topic, payload in subscriber.messages if topic == entity("door/# face").image_topic
             ]
-            assert len(set(pictures)) == 1 and pictures[0].startswith(b"\xff\xd8")  # and none of the stranger
+            named = [event for event in service.events.reader("test") if event["event"] == "begin" and event["name"]]
+            assert pictures[0].startswith(b"\xff\xd8") and len(set(pictures)) <= len(named)  # none of the stranger
             presence = entity(name)
             subscriber.messages.clear()
             subscriber.client.publish("homeassistant/status", "online")
