@@ -17,6 +17,7 @@ from streamfaces.system.files import open_file, printable
 from streamfaces.system.log import log
 
 AHEAD_FRAMES = 4
+AHEAD_SPACED_FRAMES = 64  # their reader skips some and dwells on others, which a longer queue evens out
 AHEAD_BYTES = 64 * 2**20
 UNREADABLE_AT_END = 1000  # a file that gives so many errors in a row has ended
 JPEG_START = b"\xff\xd8"
@@ -72,7 +73,8 @@ class VideoSource(Source):
             next(frames)
 
     def _frames(self) -> Generator[Frame]:
-        return read_ahead(self._decode(), max(1, min(AHEAD_FRAMES, AHEAD_BYTES // (3 * self._pixels))))
+        frames = AHEAD_SPACED_FRAMES if self.spacing else AHEAD_FRAMES
+        return read_ahead(self._decode(), max(1, min(frames, AHEAD_BYTES // (3 * self._pixels))))
 
     def _decode(self) -> Generator[Frame]:
         interval = 1 / (self.fps or DEFAULT_FPS)
