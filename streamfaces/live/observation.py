@@ -52,7 +52,7 @@ class Observation:
         later = _thumbnail(image, self.face.box)
         if self._change_to(later) < UNCHANGED:
             return self
-        # One step of Lucas and Kanade's method, which costs a fifth of a look at the landmarks.
+        # One step of Lucas and Kanade's method, which costs less than a look at the landmarks.
         slopes = np.array(cv2.spatialGradient(self.thumbnail), np.float32).reshape(2, -1) / 8
         change = cv2.subtract(self.thumbnail, later, dtype=cv2.CV_32F).reshape(-1, 1)
         across, down = cv2.solve(slopes @ slopes.T, slopes @ change)[1].ravel().tolist()

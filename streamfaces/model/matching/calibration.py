@@ -4,7 +4,7 @@
 on others. It leaves four alone. Small galleries cannot tell `room_spread` and `deviation` from the means, and large
 ones need them to raise the threshold. `room_mean` is that of two look-alikes at one camera, whom an average would hide.
 `same_lens` is set by hand, since only two conditions bend a face, and SFACE's `same_setting` is raised from its fitted
-0.31, with which scanlines gave more than 1% of strangers a name.
+0.31, so that fewer strangers behind scanlines get a name. The accuracy page has how many still do.
 """
 
 from dataclasses import dataclass
