@@ -5,23 +5,25 @@ from concurrent.futures import ProcessPoolExecutor
 from copy import replace
 from itertools import cycle, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import conditions, protocols
+from benchmarks import conditions, protocols, summaries
 from benchmarks.clip_trials import ClipScore, enrolled, enrolled_from_one_frame, frames_of, galleries, watched
 from benchmarks.common import data_folder, machine, table
-from benchmarks.photo_trials import Trial
+from benchmarks.history import grouping
+from benchmarks.photo_trials import GALLERY_SIZES, Trial
 from benchmarks.starter import held_out_model
 from streamfaces import Recognizer
 from streamfaces.faces.crops import window_of
 from streamfaces.model.creation import new_model
 from streamfaces.model.gallery import Gallery
+from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.sources.arrays import ArraySource
 
-PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
 SETS = {
     "LFW": protocols.lfw,
     "London": protocols.london,
@@ -38,16 +40,27 @@ CONFIGURATIONS = {
 }
 ENROLMENTS = {"a clip": enrolled, "one frame": enrolled_from_one_frame}
 PEERS = {"Eigenfaces": "EigenFaceRecognizer", "Fisherfaces": "FisherFaceRecognizer", "LBPH": "LBPHFaceRecognizer"}
-ROT_FRAMES = 50_000
+ROT_FRAMES, ROT_RUNS = 50_000, 10
+WORST_SHOWN = 2  # conditions, by each of a row's four figures
 
-type Figures = dict[str, dict[str, str]]  # for each table, one column's cells by the titles of their rows
+type Figures = dict[str, dict[str, object]]  # for each table, one column's cells by the titles of their rows
+
+
+class Outcome(NamedTuple):
+    """Percentages: of the enrolled people's faces that got the right name, and of strangers' faces that got any."""
+
+    right: float
+    named: float
+
+    def __str__(self) -> str:
+        return f"{self.right:.1f} / {self.named:.2f}"
 
 
 def photo_figures(name: str) -> Figures:
     photos = SETS[name]()
     trial = Trial.of(held_out_model() if name == "LFW" else new_model(), photos)
     figures = {
-        key: {title: _pair(*judge(enrolment).at_defaults()) for title, judge in OPINIONS.items()}
+        key: {title: Outcome(*judge(enrolment).at_defaults()) for title, judge in OPINIONS.items()}
         for key, enrolment in (("one", trial.from_one_photo()), ("several", trial))
     }
     if name == "London":
@@ -107,7 +120,7 @@ def clip_row(configuration: str, enrolment: str) -> list[object]:
     scores = {size: [watched(enrol(model, gallery), gallery) for gallery in galleries(size)] for size in (1, 2, 4)}
     pooled = sum((score for group in scores.values() for score in group), ClipScore(Counter()))
     worst = min(score.right for score in scores[2]), max(score.strangers_named for score in scores[2])
-    cells = _pair(pooled.right, pooled.strangers_named), _pair(*worst), f"{pooled.prompt:.0f}", pooled.confused
+    cells = Outcome(pooled.right, pooled.strangers_named), Outcome(*worst), f"{pooled.prompt:.0f}", pooled.confused
     return [configuration, enrolment, *cells]
 
 
@@ -126,19 +139,19 @@ def other_clips() -> list[list[str]]:
     return rows
 
 
-def condition_row(condition: conditions.Condition) -> list[str]:
+def condition_row(condition: conditions.Condition) -> list:
     trial = Trial.of(new_model().with_framing(None), conditions.under(condition, protocols.london()))
     return _shared_row(condition, trial, conditions.FITTED)
 
 
-def camera_row(condition: conditions.Condition) -> list[str]:
+def camera_row(condition: conditions.Condition) -> list:
     trial = Trial.of(new_model(), conditions.under(condition, protocols.signer_frames(slice(-1))))
     return _shared_row(condition, trial, conditions.FITTED_CAMERAS)
 
 
-def _shared_row(condition: conditions.Condition, trial: Trial, fitted: list[conditions.Condition]) -> list[str]:
+def _shared_row(condition: conditions.Condition, trial: Trial, fitted: list[conditions.Condition]) -> list:
     title = condition.__name__.replace("_", " ").capitalize() + "*" * (condition in fitted)
-    return [title, *(_pair(*judged.at_defaults()) for judged in (trial.eigenfaces_alone(), trial))]
+    return [title, *(Outcome(*judged.at_defaults()) for judged in (trial.eigenfaces_alone(), trial))]
 
 
 def cover_row(condition: conditions.Condition) -> list[str]:
@@ -152,14 +165,14 @@ def cover_row(condition: conditions.Condition) -> list[str]:
     ]
 
 
-def lightness_rows() -> list[list[str]]:
+def lightness_rows() -> list[list[object]]:
     photos, rows = protocols.london(), []
     fifths = [list(fifth) for fifth in np.array_split(protocols.london_by_lightness(), 5)]
     for light, condition in (("Studio", conditions.unchanged), ("Dim", conditions.dim)):
         probes = conditions.under(condition, [photo for photo in photos if photo.role == "probe"])
         trial = Trial.of(new_model(), [photo for photo in photos if photo.role == "enrol"] + probes)
         for title in ("Eigenfaces alone", "Both"):
-            cells = (_pair(*OPINIONS[title](trial.only(fifth)).at_defaults()) for fifth in fifths)
+            cells = (Outcome(*OPINIONS[title](trial.only(fifth)).at_defaults()) for fifth in fifths)
             rows.append([light, title, *cells])
     return rows
 
@@ -171,16 +184,13 @@ def long_watch() -> list[list[object]]:
     stages = {"At the start": [], "After one enrolled person": people["A"], "Then after strangers": strangers}
     for stage, clips in stages.items():
         frames = cycle(image for clip in clips for image in frames_of(clip))
-        for _ in range(10):  # separate runs learn more than one long run, as each begins with an empty reservoir
-            for _ in recognizer.watch(islice(frames, ROT_FRAMES // 10)):
+        # Separate runs learn more than one long run, as each begins with an empty reservoir.
+        for _ in range(ROT_RUNS):
+            for _ in recognizer.watch(islice(frames, ROT_FRAMES // ROT_RUNS)):
                 pass
         tally = watched(recognizer, gallery, learn=False)
-        rows.append([stage, f"{recognizer.model.basis.faces_seen:,}", _pair(tally.right, tally.strangers_named)])
+        rows.append([stage, f"{recognizer.model.basis.faces_seen:,}", Outcome(tally.right, tally.strangers_named)])
     return rows
-
-
-def _pair(right: float, named: float) -> str:
-    return f"{right:.1f} / {named:.2f}"
 
 
 def _table_of(key: str, figures: dict[str, Figures]) -> str:
@@ -194,31 +204,85 @@ def _on_one_core() -> None:
     threadpool_limits(1)
 
 
-def page() -> str:
-    both_ways = ["Eigenfaces alone", "Both"]
+def measure() -> dict:
     with ProcessPoolExecutor(2, initializer=_on_one_core) as pool:
         photos = pool.map(photo_figures, SETS)
-        rot, scenes, lightness = map(pool.submit, (long_watch, other_clips, lightness_rows))
+        single = {"rot": long_watch, "scenes": other_clips, "lightness": lightness_rows, "groups": grouping.report}
+        running = {name: pool.submit(work) for name, work in single.items()}
         ways = [(configuration, "a clip") for configuration in CONFIGURATIONS] + [("Defaults", "one frame")]
-        clips = pool.map(clip_row, *zip(*ways, strict=True))
-        covers = pool.map(cover_row, (conditions.unchanged, conditions.mask, conditions.sunglasses, conditions.hand))
-        cameras = pool.map(camera_row, conditions.FITTED_CAMERAS + conditions.HELD_OUT_CAMERAS)
-        shared = pool.map(condition_row, conditions.FITTED + conditions.HELD_OUT)
-    figures = dict(zip(SETS, photos, strict=True))
-    clip_header = ["", "Enrolled from", "All galleries", "Worst pair", "Named in the fifth frame", "Frames confused"]
-    template = Path(__file__).with_name("accuracy_page.md").read_text()
+        covers = conditions.unchanged, conditions.mask, conditions.sunglasses, conditions.hand
+        rows = {
+            "clips": pool.map(clip_row, *zip(*ways, strict=True)),
+            "covers": pool.map(cover_row, covers),
+            "cameras": pool.map(camera_row, conditions.FITTED_CAMERAS + conditions.HELD_OUT_CAMERAS),
+            "shared": pool.map(condition_row, conditions.FITTED + conditions.HELD_OUT),
+        }
+    return {
+        "photos": dict(zip(SETS, photos, strict=True)),
+        **{name: future.result() for name, future in running.items()},
+        **{name: list(made) for name, made in rows.items()},
+    }
+
+
+def _leading_table(lfw: Figures, clips: list[list]) -> str:
+    video = {(configuration, enrolment): pooled for configuration, enrolment, pooled, *_ in clips}
+    rows = [
+        ("Webcam video", "Defaults", "One frame", video["Defaults", "one frame"]),
+        ("News photos (LFW)", "Defaults", "One photo", lfw["one"]["Both"]),
+        ("Webcam video", "Eigenfaces alone", "One clip", video["`--network none`", "a clip"]),
+        ("News photos (LFW)", "Eigenfaces alone", "Five photos", lfw["several"]["Eigenfaces alone"]),
+    ]
+    return table(
+        ["Faces in", "Judged by", "Enrolled from", "Right name", "Strangers named"],
+        [[*words, f"{outcome.right:.1f}%", f"{outcome.named:.2f}%"] for *words, outcome in rows],
+    )
+
+
+def _worst_conditions(rows: list[list]) -> str:
+    """The rows with the fewest right names or the most named strangers, and a sentence that bounds the others."""
+    worst = set()
+    for column in (1, 2):
+        outcomes = {row[0]: row[column] for row in rows}
+        worst.update(sorted(outcomes, key=lambda title: outcomes[title].right)[:WORST_SHOWN])
+        worst.update(sorted(outcomes, key=lambda title: -outcomes[title].named)[:WORST_SHOWN])
+    others = [row for row in rows if row[0] not in worst]
+    alone, both = (
+        f"at least {min(row[column].right for row in others):.1f}% of faces rightly and at most "
+        f"{max(row[column].named for row in others):.2f}% of strangers"
+        for column in (1, 2)
+    )
+    return (
+        table(["London", "Eigenfaces alone", "Both"], [row for row in rows if row[0] in worst])
+        + f"\n\nThose are the worst of {len(rows)} conditions. Under the others, both together name {both}. "
+        f"Eigenfaces alone name {alone}."
+    )
+
+
+def page(measured: dict) -> str:
+    both_ways = ["Eigenfaces alone", "Both"]
+    headers = {
+        "clips": ["", "Enrolled from", "All galleries", "Worst pair", "Named in the fifth frame", "Frames confused"],
+        "scenes": ["", "The woman", "The man"],
+        "cameras": ["Signers", *both_ways],
+        "covers": ["", "Eigenfaces without the ICA stage", *both_ways],
+        "lightness": ["Light", "", "Darkest", "2", "3", "4", "Lightest"],
+        "rot": ["", "Faces learned", "Right name / strangers named"],
+    }
+    template = Path(__file__).with_name("accuracy_page.md").read_text("utf-8")
     return template.format(
         machine=machine(),
-        **{key: _table_of(key, figures) for key in ("one", "several", "closest", "learning")},
-        clips=table(clip_header, clips),
-        scenes=table(["", "The woman", "The man"], scenes.result()),
-        shared=table(["London", *both_ways], shared),
-        cameras=table(["Signers", *both_ways], cameras),
-        covers=table(["", "Eigenfaces without the ICA stage", *both_ways], covers),
-        lightness=table(["Light", "", "Darkest", "2", "3", "4", "Lightest"], lightness.result()),
-        rot=table(["", "Faces learned", "Right name / strangers named"], rot.result()),
+        leading=_leading_table(measured["photos"]["LFW"], measured["clips"]),
+        shared=_worst_conditions(measured["shared"]),
+        groups=measured["groups"].strip(),
+        wrong_names=DEFAULT_WRONG_NAMES,
+        gallery_sizes=", ".join(map(str, GALLERY_SIZES[:-1])) + f" and {GALLERY_SIZES[-1]}",
+        rot_frames=ROT_FRAMES,
+        rot_runs=ROT_RUNS,
+        **{key: _table_of(key, measured["photos"]) for key in ("one", "several", "closest", "learning")},
+        **{key: table(header, measured[key]) for key, header in headers.items()},
     )
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    summaries.ACCURACY.write_text(page(measure()), "utf-8")
+    summaries.write()

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import psutil
 
-from benchmarks.common import table
+from benchmarks.common import headline, table
 from benchmarks.rtsp_cameras import EMPTY, FPS, PRESENT, RtspCamera, save_model, video_of, visitors
 from benchmarks.watch import SFace
 from tests.support.receivers import Broker, Subscriber
@@ -52,7 +52,7 @@ def settle(client) -> None:
     time.sleep(SETTLING)
 
 
-def twelve_cameras(folder: Path, seconds: float) -> list[tuple[str, str]]:
+def twelve_cameras(folder: Path, seconds: float) -> dict[str, str]:
     cast = visitors()
     with ExitStack() as stack:
         broker = stack.enter_context(Broker(folder))
@@ -83,17 +83,14 @@ def twelve_cameras(folder: Path, seconds: float) -> list[tuple[str, str]]:
                 delays[bool(name)].append(min((one for one in own if 0 < one < PRESENT / FPS), default=np.inf))
     every = delays[True] + delays[False]
     dropped = sum(camera["dropped"] for camera in after) - sum(camera["dropped"] for camera in before)
-    return [
-        ("Visits, and those missed or misnamed", f"{len(every)}, {np.isinf(every).sum()}"),
-        (
-            "`begin` of an enrolled person: median, slowest",
-            f"{np.median(delays[True]):.2f} s, {max(delays[True]):.2f} s",
-        ),
-        ("`begin` of a stranger, which waits 0.7 s for a name: slowest", f"{max(delays[False], default=np.nan):.2f} s"),
-        ("Frames dropped", f"{dropped / (len(sources) * FPS * seconds):.1%}"),
-        ("Cores used", f"{cores:.2f}"),
-        ("Peak memory", f"{peak:.0f} MB"),
-    ]
+    return {
+        "Visits, and those missed or misnamed": f"{len(every)}, {np.isinf(every).sum()}",
+        "`begin` of an enrolled person: median, slowest": f"{np.median(delays[True]):.2f} s, {max(delays[True]):.2f} s",
+        "`begin` of a stranger, which first waits for a name: slowest": f"{max(delays[False], default=np.nan):.2f} s",
+        "Frames dropped": f"{dropped / (len(sources) * FPS * seconds):.1%}",
+        "Cores used": f"{cores:.2f}",
+        "Peak memory": f"{peak:.0f} MB",
+    }
 
 
 def peer_cameras(folder: Path) -> float:
@@ -129,15 +126,22 @@ def idle_cost(folder: Path, kind: str) -> list[str]:
 def report(folder: Path, seconds: float = 45) -> str:
     save_model(folder / "home.h5")
     rows = twelve_cameras(folder, seconds)
-    rows.append(("Cameras that an OpenCV loop of YuNet and SFace carries", f"{peer_cameras(folder):.1f}"))
+    rows["Cameras that an OpenCV loop of YuNet and SFace carries"] = carried = f"{peer_cameras(folder):.1f}"
+    summary = headline(
+        "`serve` with twelve 720p cameras",
+        f"{rows['Cores used']} cores, {rows['Peak memory']}",
+        f"An OpenCV loop of YuNet and SFace carries {carried} cameras",
+    )
     idle = [idle_cost(folder, kind) for kind in IDLE_SCENES | FROZEN]
     return (
-        f"## Twelve cameras\n\n`serve` at defaults with a history, for {seconds:.0f} s, on twelve 1280x720 H.264 "
-        "streams of 15 frames a second and 2 Mbit/s. At three of them a signer comes for four seconds in every eight, "
+        f"## Twelve cameras\n\n{summary}\n\n"
+        f"`serve` runs at its defaults with a history, for {seconds:.0f} s, on twelve 1280x720 H.264 "
+        f"streams of {FPS} frames a second and 2 Mbit/s. "
+        "At three of them a signer comes for four seconds in every eight, "
         "and three each show one of the idle scenes below. MediaMTX and Mosquitto run on the same cores. A delay runs "
         "from when the camera sends the visit's first frame to when a subscriber has the event. The OpenCV loop's "
         "figure comes from its processor time for a frame of the same videos.\n\n"
-        + table(["", "Measured"], rows)
+        + table(["", "Measured"], rows.items())
         + f"\n\nThe share of a core that an idle camera takes: the whole process with {IDLE_CAMERAS} of them, beside a "
         "process that only receives and decodes the same streams at the same time, and converts no frame.\n\n"
         + table(["Scene", "Decoding alone", "`serve`", "Ratio"], idle)

@@ -38,3 +38,8 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> tuple[float, obje
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def headline(work: str, ours: str, comparison: str = "") -> str:
+    """A section's row in the table that leads the performance page. It is a comment, which no reader sees."""
+    return f"<!-- headline: {work} | {ours} | {comparison} -->"

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import best_time, data_folder, table
+from benchmarks.common import best_time, data_folder, headline, table
 from streamfaces import Recognizer, open_source
 from streamfaces.recording.reader import describe_recording
 from streamfaces.recording.replay import Replay
@@ -55,6 +55,7 @@ def report() -> str:
     return "\n\n".join(
         [
             "## Recording and replay",
+            headline("Replaying a 640x480 recording", f"{len(pictures) / replayed:.0f} frames/s"),
             f"The signers' clips joined ({len(pictures):,} frames of 640x480 at {FPS} a second), learning on, through "
             f"the Python interface. Replay includes opening and decoding. The file takes {size / 1000:.0f} kB a frame.",
             table(
