@@ -6,7 +6,8 @@ from itertools import batched, chain
 
 from streamfaces.cli.console import echo
 from streamfaces.history.attendance import Attendance
-from streamfaces.history.history import StoredVisit, hours_of, local_time
+from streamfaces.history.history import StoredVisit, hours_of
+from streamfaces.system.clock import local_time
 
 ROWS_AT_ONCE = 2000  # a column is as wide as the rows so far have needed
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any, Unpack
 
-from streamfaces.history.history import History, Wanted, local_time
+from streamfaces.history.history import History, Wanted
+from streamfaces.system.clock import clock_text, local_time
 
 AWAY = 300.0  # seconds unseen after which somebody has left, and not just looked away
 
@@ -54,8 +55,8 @@ class Attendance:
             "date": self.day.isoformat(),
             "name": self.name,
             "group": self.group,
-            "first_seen": local_time(self.first_seen).isoformat(timespec="seconds"),
-            "last_seen": local_time(self.last_seen).isoformat(timespec="seconds"),
+            "first_seen": clock_text(self.first_seen, "seconds"),
+            "last_seen": clock_text(self.last_seen, "seconds"),
             "seconds": round(self.seconds, 3),
         }
 

@@ -4,7 +4,6 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import batched
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack
 from streamfaces.errors import StorageError, StreamfacesError
 from streamfaces.history.database import LIST, Database, history_path, listed, status_of
 from streamfaces.model.gallery import name_key
+from streamfaces.system.clock import clock_text
 
 if TYPE_CHECKING:
     from streamfaces.history.keeper import Keeper
@@ -61,16 +61,12 @@ class StoredVisit(NamedTuple):
             "name": self.name,
             "group": self.group,
             "source": self.source,
-            "clock": local_time(self.began).isoformat(timespec="milliseconds"),
+            "clock": clock_text(self.began),
             "time": round(self.time, 3),
             "seconds": round(self.ended - self.began, 3),
             "score": None if self.score is None else round(self.score, 4),
             "box": list(self.box),
         }
-
-
-def local_time(clock: float) -> datetime:
-    return datetime.fromtimestamp(clock, UTC).astimezone()
 
 
 def hours_of(seconds: float) -> str:

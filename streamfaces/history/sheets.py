@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from streamfaces.history.attendance import Attendance
-from streamfaces.history.history import StoredVisit, hours_of, local_time
+from streamfaces.history.history import StoredVisit, hours_of
+from streamfaces.system.clock import local_time
 
 VISIT_COLUMNS = "visit,name,group,source,began,ended,clock,time,seconds,score,x,y,width,height"
 ATTENDANCE_COLUMNS = "date,name,group,first_seen,last_seen,present,seconds"

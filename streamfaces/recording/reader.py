@@ -5,7 +5,6 @@ import os
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 import h5py
@@ -15,6 +14,7 @@ from streamfaces.recording.frame_log import RecordingFile
 from streamfaces.recording.layout import ChangeRecord, FaceRecord, NotesRecord
 from streamfaces.recording.migration import changes_from_version_1, start_from_version_1
 from streamfaces.system.arrays import Arrays, json_value, read_arrays, within
+from streamfaces.system.clock import clock_text
 from streamfaces.system.hdf5 import RECORDING_FORMAT, h5py_errors_as_damage
 
 
@@ -84,17 +84,13 @@ def describe_recording(path: str | os.PathLike[str]) -> dict[str, Any]:
             "last_frame": None if last is None else int(last["frame"]),
             "first_time": None if first is None else round(float(first["time"]), 3),
             "last_time": None if last is None else round(float(last["time"]), 3),
-            "began": None if first is None else clock_text(first["clock"]),
-            "ended": None if last is None else clock_text(last["clock"]),
+            "began": None if first is None else clock_text(first["clock"], "seconds"),
+            "ended": None if last is None else clock_text(last["clock"], "seconds"),
             "bytes": recording.path.stat().st_size,
             "has_results": recording.watched,
             "part": about.part,
             "made_by": about.made_by,
         }
-
-
-def clock_text(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def _unzipped(packed: bytes) -> Arrays:

@@ -13,13 +13,14 @@ from streamfaces.faces.crops import encode_crop
 from streamfaces.history import History, StoredVisit
 from streamfaces.history.attendance import Attendance, attendance, span_of
 from streamfaces.history.groups import Group
-from streamfaces.history.history import hours_of, local_time
+from streamfaces.history.history import hours_of
 from streamfaces.history.review import Review
 from streamfaces.history.sheets import write_attendance
 from streamfaces.live.enrolment.naming import typed_name
 from streamfaces.recognizer import Recognizer
 from streamfaces.server.editor import Editor, Outcome
 from streamfaces.server.pictures import sample_id
+from streamfaces.system.clock import local_time
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef

@@ -15,12 +15,12 @@ from streamfaces.live.pacing import Pacer
 from streamfaces.live.results import Result
 from streamfaces.recording.decision import decision_about
 from streamfaces.recording.differences import changed_names, difference
-from streamfaces.recording.reader import clock_text
 from streamfaces.recording.replay import Replay
 from streamfaces.recording.rotation import next_part
 from streamfaces.server.pictures import inline
 from streamfaces.server.state import PageState, Snapshot, listed_visits
 from streamfaces.server.timeline import Timeline
+from streamfaces.system.clock import clock_text
 from streamfaces.system.files import printable
 from streamfaces.system.process_settings import single_threaded
 

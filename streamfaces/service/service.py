@@ -13,7 +13,6 @@ from streamfaces.history.visit_log import VisitLog
 from streamfaces.live.observation import Observer
 from streamfaces.live.visits import Event, Visits
 from streamfaces.live.visits.following import TICK
-from streamfaces.live.visits.visit import clock_text
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.opener import open_source
 from streamfaces.recognizer import Recognizer
@@ -22,6 +21,7 @@ from streamfaces.service.camera import Camera
 from streamfaces.service.events import EventLog, Line
 from streamfaces.sources.opening import open_camera_or_stream
 from streamfaces.system.background import start_thread
+from streamfaces.system.clock import clock_text
 from streamfaces.system.process_settings import returning_freed_memory, trim_heap
 
 type Listener = Callable[[Camera, Event, Line], object]

@@ -9,7 +9,7 @@ import pytest
 
 from streamfaces import StreamfacesError
 from streamfaces.cli.options import Size
-from streamfaces.cli.times import position_at, position_of, positions_between
+from streamfaces.cli.recording_times import position_at, position_of, positions_between
 from streamfaces.recording.reader import Recording
 from streamfaces.recording.recorder import Recorder
 from streamfaces.sources.arrays import ArraySource

@@ -9,8 +9,9 @@ from playwright.sync_api import expect
 
 from streamfaces import Recognizer
 from streamfaces.demo import portrait, scene
-from streamfaces.recording.reader import Recording, clock_text
+from streamfaces.recording.reader import Recording
 from streamfaces.recording.recorder import Recorder
+from streamfaces.system.clock import clock_text
 from tests.support.browser import DESKTOP, PHONE, assert_fits, tab_at, viewing
 from tests.support.faces import demo_recognizer
 from tests.support.models import edit_json

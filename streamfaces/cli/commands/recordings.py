@@ -101,7 +101,7 @@ def replay(
 
     With --model it shows what another model would have said, and sums up the differences.
     """
-    from streamfaces.cli.times import positions_between
+    from streamfaces.cli.recording_times import positions_between
     from streamfaces.recording.reader import Recording
     from streamfaces.recording.replay import Replay
 
@@ -202,7 +202,7 @@ def explain(
     import numpy as np
     from PIL import ExifTags, Image
 
-    from streamfaces.cli.times import position_at, position_of
+    from streamfaces.cli.recording_times import position_at, position_of
     from streamfaces.recording.decision import reason
     from streamfaces.recording.differences import difference
     from streamfaces.recording.explain import explanation

@@ -12,8 +12,8 @@ from typing import Any, TextIO
 import click
 
 from streamfaces.cli.console import eprint
-from streamfaces.cli.moments import Moment
 from streamfaces.cli.options import FILE, Duration, model_argument, overwrite_option
+from streamfaces.cli.visit_times import Moment
 from streamfaces.system.outputs import STANDARD_OUTPUT, OutputKind, check_outputs
 
 VISIT_LINES = OutputKind(('{"visit": ', '"group": ', '"box": '), lines=True)

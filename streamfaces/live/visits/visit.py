@@ -1,11 +1,11 @@
 """A visit, and the events that tell of it."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from streamfaces.live.views import View
 from streamfaces.model.gallery import Gallery, Person
+from streamfaces.system.clock import clock_text
 
 
 @dataclass(eq=False)
@@ -69,8 +69,3 @@ class Event:
             "score": None if visit.score is None else round(visit.score, 4),
         }
         return line if begins else line | {"seconds": round(visit.last_seen - visit.first_seen, 3)}
-
-
-def clock_text(clock: float) -> str:
-    """A Unix time as local ISO 8601."""
-    return datetime.fromtimestamp(clock, UTC).astimezone().isoformat(timespec="milliseconds")

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
 import numpy as np
 
-from streamfaces.cli.options import seconds_in
 from streamfaces.errors import StreamfacesError
-from streamfaces.recording.reader import Recording, clock_text
+from streamfaces.recording.reader import Recording
 from streamfaces.recording.rotation import parts_of
+from streamfaces.system.clock import clock_text, time_of_day_in
+from streamfaces.system.quantities import seconds_in
 
 SLACK = 1.0  # seconds by which a time may miss the recording
 
@@ -83,8 +84,8 @@ def _clocks(text: str, first: float, last: float) -> list[float]:
     with suppress(ValueError, OverflowError):
         if re.match(r"\d{4}-", text):
             return [datetime.fromisoformat(text).timestamp()]
-        if re.match(r"\d\d?:", text):
-            moment, day = time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", text)), datetime.fromtimestamp(first).date()
+        if moment := time_of_day_in(text):
+            day = datetime.fromtimestamp(first).date()
             days = min((datetime.fromtimestamp(last).date() - day).days, 2)
             return [datetime.combine(day + timedelta(later), moment).timestamp() for later in range(days + 1)]
     return []
@@ -105,5 +106,5 @@ def _way_out(recording: Recording, holds: Callable[[Recording], bool]) -> str:
     first, last = recording.index[0], recording.index[-1]
     return (
         f"It holds frames {first['frame']} to {last['frame']}, from {first['time']:.1f} s to {last['time']:.1f} s, "
-        f"recorded from {clock_text(first['clock'])} to {clock_text(last['clock'])}."
+        f"recorded from {clock_text(first['clock'], 'seconds')} to {clock_text(last['clock'], 'seconds')}."
     )

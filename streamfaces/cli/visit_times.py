@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from streamfaces.system.clock import time_of_day_in
 from streamfaces.system.quantities import seconds_in
 
 DAYS_AGO = {"today": 0, "yesterday": 1}
@@ -30,11 +31,11 @@ class Moment(click.ParamType):
             return self._edge_of(date.today() - timedelta(DAYS_AGO[text.lower()]))
         if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
             return self._edge_of(date.fromisoformat(text))
-        if re.match(r"\d\d?:", text):
-            return datetime.combine(date.today(), time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", text)))
+        if time_of_day := time_of_day_in(text):
+            return datetime.combine(date.today(), time_of_day)
         if text[-1:].isalpha() and (ago := seconds_in(text)):
             return datetime.now().astimezone() - timedelta(seconds=ago)
         return datetime.fromisoformat(text)
 
     def _edge_of(self, day: date) -> datetime:
-        return datetime.combine(day + timedelta(self._end), time())
+        return datetime.combine(day + timedelta(days=1) if self._end else day, time())
