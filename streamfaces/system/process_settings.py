@@ -74,6 +74,17 @@ def use_one_heap() -> None:
         _allocator.mallopt(M_ARENA_MAX, 1)
 
 
+def keep_freed_memory() -> None:
+    """For a command that works through many large pictures, a third of whose time would go into fresh pages.
+
+    It implies `use_one_heap`, and cannot be undone either.
+    """
+    use_one_heap()
+    if _allocator:
+        _allocator.mallopt(M_MMAP_THRESHOLD, LARGEST_ON_HEAP)
+        _allocator.mallopt(M_TRIM_THRESHOLD, 16 * LARGEST_ON_HEAP)
+
+
 def trim_heap() -> None:
     """Gives the holes in the heap back to the system. Only after `use_one_heap`."""
     if _allocator:

@@ -40,7 +40,9 @@ def index(
     from streamfaces.history.indexing import Indexer, files_in
     from streamfaces.live.engine import Options
     from streamfaces.recognizer import Recognizer
+    from streamfaces.system.process_settings import keep_freed_memory
 
+    keep_freed_memory()
     cv2.setNumThreads(1)  # the cores are shared out by file and by stage, and OpenCV's own threads would only compete
     add_copies_of_sface((os.process_cpu_count() or 1) - 1)
     files = files_in(specs)
