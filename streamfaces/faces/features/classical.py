@@ -41,12 +41,11 @@ class Gabor(WindowFeatures):
     grid = (16, 8)
 
     def __init__(self) -> None:
-        self._bank = GaborBank(WINDOW_SIDE, ((3, 2), (4.5, 2), (6.7, 1), (10, 1)), orientations=8, grid=16)
-        self._mirrored = -np.arange(8) % 8
+        scales = ((3, 2), (4.5, 2), (6.7, 1), (10, 1))
+        self._bank = GaborBank(WINDOW_SIDE, scales, orientations=8, grid=16, bands=(4, 2), mirrored=True)
 
     def of_windows(self, windows: np.ndarray) -> np.ndarray:
-        maps = self._bank(windows)
-        return (maps[..., :8] + maps[..., :7:-1][:, :, self._mirrored]).reshape(len(windows), self.width)
+        return self._bank(windows)
 
     @classmethod
     def default_components(cls, width: int) -> int:
