@@ -13,13 +13,15 @@ import numpy as np
 import pytest
 
 import streamfaces
+from benchmarks import summaries
+from streamfaces.cli import cli as group
 from streamfaces.demo import portrait, scene
 from tests.support import cli
 from tests.support.faces import demo_recognizer, portrait_file
 from tests.support.media import write_video
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "recordings" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "recordings/README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -33,7 +35,7 @@ def prose(page):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return set(map(summaries.anchor_of, headings))
 
 
 @pytest.fixture
@@ -46,27 +48,66 @@ def folder(tmp_path, monkeypatch):
     portrait_file(tmp_path / "holiday", "collins")
     shutil.copy(ROOT / "recordings" / "sample.h5", "recordings")
     write_video("door.mp4", list(scene(12)), codec="mp4v")
-    with h5py.File("faces.h5", "w") as file:
-        file["images"] = np.random.default_rng(0).integers(0, 256, (60, 64, 64), np.uint8)
     return tmp_path
 
 
-def test_the_readmes_commands_run(folder):
-    lines = [line for code in blocks("README.md", "sh") for line in code.splitlines()]
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("streamfaces ")]
-    for endless in (["watch", "home.h5"], ["serve", "home.toml"], ["review", "home.h5"]):
-        commands.remove(endless)
-    said = {command[0]: cli.run(*command).stdout for command in commands}
-    assert "Ada" in said["identify"]
-    assert "Ada" in [face["name"] for face in cli.json_lines(said["watch"])[-1]["faces"]]
-    assert "Ada" in said["visits"]
-    assert "60 faces" in said["fit"]
-    assert "Eileen Collins" in said["replay"]
+def follow(page, *left_out):
+    """Runs a guide's commands in order, and gives what each printed. Those with any of the given words are left out."""
+    lines = [line for code in blocks(page, "sh") for line in code.splitlines()]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines]
+    return {words[0]: cli.run(*words).stdout for words in commands if not {*words} & {*left_out}}
+
+
+def test_the_webcam_guide_runs(folder):
+    said = follow("docs/webcam.md", "watch")
+    assert "Ada Lovelace" in said["identify"] and "Ada Lovelace" in said["people"]
+    assert not streamfaces.Recognizer.load("home.h5").people
+
+
+def test_the_greeter_greets(folder):
+    demo_recognizer().save("home.h5")
+    (code,) = blocks("docs/webcam.md", "python")
+    events = cli.run("watch", "home.h5", "door.mp4", "--events", "-").stdout
+    assert subprocess.check_output([sys.executable, "-c", code], input=events, text=True) == "Hello, Eileen!\n"
+
+
+def test_the_history_guide_runs(folder, capsys):
+    demo_recognizer().save("home.h5")
+    follow("docs/history.md", "review")
+    assert ",Eileen," in Path("attendance.csv").read_text("utf-8")
+    exec(*blocks("docs/history.md", "python"), {})
+    assert "collins.png" in capsys.readouterr().out
+
+
+def test_the_dataset_guide_runs(folder):
+    with h5py.File("faces.h5", "w") as file:
+        names, noise = ["collins", "hopper"] * 30, np.random.default_rng(0).normal(0, 3, (60, 112, 112))
+        results = demo_recognizer().identify(*map(portrait, names[:2]))
+        crops = [cv2.cvtColor(result.faces[0].crop, cv2.COLOR_BGR2GRAY) for result in results]
+        file["images"], file["names"] = (crops * 30 + noise).clip(0, 255).astype(np.uint8), names
+    follow("docs/large-datasets.md", "--workers", "--scheduler")
+    assert sorted(streamfaces.Recognizer.load("basis.h5").people) == ["collins", "hopper"]
+    with h5py.File("out.h5") as file:
+        assert len(file["coefficients"]) == len(file["labels"]) == 60
+
+
+def test_the_replay_guide_runs(folder):
+    demo_recognizer().save("home.h5")
+    said = follow("docs/replay.md", "rtsp://camera/stream")
+    assert "Eileen" in said["replay"] and "Eileen" in said["explain"] and Path("door-frame-10.png").exists()
+    exec(*blocks("docs/replay.md", "python"), variables := {})
+    assert len(variables["pictures"]) == 2
 
 
 @pytest.mark.parametrize(
     "page, printed",
-    [("README.md", "'Eileen'"), ("docs/reference.md", "'Eileen'"), ("docs/migrating.md", "Grace (")],
+    [
+        ("README.md", "'Eileen'"),
+        ("docs/reference.md", "'Eileen'"),
+        ("docs/migrating.md", "Grace ("),
+        ("docs/sources.md", "(360, 640, 3)"),
+        ("docs/formats.md", "Eileen Collins"),
+    ],
 )
 def test_the_python_examples_run(folder, monkeypatch, capsys, page, printed):
     demo_recognizer().save("home.h5")
@@ -77,30 +118,25 @@ def test_the_python_examples_run(folder, monkeypatch, capsys, page, printed):
     assert printed in capsys.readouterr().out
 
 
-def test_the_history_guide_runs(folder, capsys):
-    demo_recognizer().save("home.h5")
-    for line in blocks("docs/history.md", "sh")[0].splitlines():
-        if "review" not in line:  # it waits for Ctrl-C
-            cli.run(*shlex.split(line)[1:])
-    assert ",Eileen," in Path("attendance.csv").read_text("utf-8")
-    exec(*blocks("docs/history.md", "python"), {})
-    assert "collins.png" in capsys.readouterr().out
+def test_the_tables_that_repeat_figures_are_up_to_date():
+    """If this fails, run `python -m benchmarks.summaries`."""
+    for path, text in summaries.pages().items():
+        assert path.read_text("utf-8") == text
 
 
-def test_the_replay_example_runs(folder):
-    demo_recognizer().save("home.h5")
-    (code,) = blocks("docs/replay.md", "python")
-    exec(code, variables := {})
-    assert len(variables["pictures"]) == 2
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_the_options_that_a_page_names_exist(page):
+    options = [option for command in group.commands.values() for option in command.params]
+    known = {name for option in options for name in (*option.opts, *option.secondary_opts)} | {"--help"}
+    ours = [
+        line for line in page.read_text("utf-8").splitlines() if not re.search(r"sudo|curl|^api|rpicam|CHECK", line)
+    ]
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", "\n".join(ours))) <= known
 
 
-def test_the_greeter_greets(folder):
-    demo_recognizer().save("home.h5")
-    (code,) = blocks("docs/webcam.md", "python")
-    events = cli.run("watch", "home.h5", "door.mp4", "--events", "-").stdout
-    greeting, summary = subprocess.check_output([sys.executable, "-c", code], input=events, text=True).splitlines()
-    assert greeting == "Hello, Eileen!"
-    assert summary.startswith("Eileen: first seen")
+def test_the_source_files_that_the_design_names_exist():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", prose(ROOT / "docs" / "architecture.md"))
+    assert paths and not [path for path in paths if not any((ROOT / "streamfaces").rglob(path))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())

@@ -1,7 +1,6 @@
 import re
 import time
 from datetime import datetime
-from pathlib import Path
 
 import click
 import cv2
@@ -77,13 +76,3 @@ def test_sizes_and_durations():
     assert [Size(least=1000).convert(text, None, None) for text in ("2GB", "1.5 MiB")] == [2 * 10**9, 3 * 2**19]
     with pytest.raises(click.BadParameter):
         Size(least=1000).convert("500", None, None)  # more likely meant as megabytes
-
-
-def test_the_examples_in_the_docs_run(recognizer, pictures, tmp_path, monkeypatch, capsys):
-    root = Path(__file__).parents[2]
-    recognizer.save(tmp_path / "home.h5")
-    write_video(tmp_path / "door.mp4", pictures[:12], codec="mp4v")
-    for page, folder in (("formats.md", root), ("replay.md", tmp_path)):
-        monkeypatch.chdir(folder)
-        exec(re.search(r"```python\n(.*?)```", (root / "docs" / page).read_text(), re.DOTALL)[1], names := {})
-    assert "Eileen Collins" in capsys.readouterr().out and len(names["pictures"]) == 2

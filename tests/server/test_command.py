@@ -26,7 +26,6 @@ from tests.support.media import write_video
 from tests.support.page import act, ask, name_face, names_in, person_called, state_when
 from tests.support.servers import MjpegServer, wait_until
 
-DOCS = Path(__file__).parents[2] / "docs"
 RUN_EACH = """
 import json, sys
 from streamfaces.cli import cli
@@ -135,17 +134,3 @@ def test_twenty_enrolments_from_other_processes_survive_a_learning_watch(data, t
         wait_until(lambda: json.loads(ask(link, "basis").body)["faces_seen"])
     facts = info(model)
     assert sorted(facts["people"]) == sorted(names) and facts["faces_seen"]
-
-
-def test_the_guides_recipe_greets_and_takes_attendance(pictures, tmp_path):
-    guide = (DOCS / "webcam.md").read_text(encoding="utf-8")
-    (tmp_path / "greet.py").write_text(re.search(r"```python\n(# greet.py.*?)```", guide, re.DOTALL)[1])
-    assert "streamfaces watch home.h5 --events - | python greet.py" in guide
-    recognizer = Recognizer.create()
-    recognizer.enroll("Eileen", pictures[0][:, :320])
-    recognizer.save(tmp_path / "home.h5")
-    events = run("watch", "home.h5", write_video(tmp_path / "door.avi", pictures[:60]), "--events", "-", cwd=tmp_path)
-    greeted = subprocess.run(
-        [sys.executable, "greet.py"], input=events.stdout, cwd=tmp_path, capture_output=True, text=True, check=True
-    )
-    assert re.fullmatch(r"Hello, Eileen!\nEileen: first seen \S+, present for 0 min\n", greeted.stdout)
