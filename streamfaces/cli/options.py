@@ -8,6 +8,7 @@ import click
 
 from streamfaces.errors import StreamfacesError
 from streamfaces.model.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
+from streamfaces.system.files import with_home
 from streamfaces.system.quantities import bytes_in, keep_time_in, seconds_in
 
 type Decorator = Callable[[Any], Any]
@@ -21,7 +22,7 @@ class FilePath(click.ParamType):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         if "://" in str(value):
             self.fail("a file is wanted here, not a URL. Check the order of the arguments.", param, ctx)
-        return Path(value).expanduser()
+        return Path(with_home(value))
 
 
 class Percentage(click.ParamType):

@@ -19,6 +19,7 @@ from streamfaces.model.storage.file import load_model
 from streamfaces.sources.arrays import checked_picture
 from streamfaces.sources.pictures import read_picture
 from streamfaces.sources.pixels import OVERSHOOT, to_uint8
+from streamfaces.system.files import with_home
 from streamfaces.system.process_settings import single_threaded
 
 
@@ -53,7 +54,7 @@ class FaceTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         self._validate_params()
-        model = load_model(Path(self.model).expanduser())
+        model = load_model(Path(with_home(self.model)))
         check_can_project(model, self.model, self.ica)
         self.settings_, self.projection_ = model.settings, Projection.of(model, self.ica)
         self._n_features_out = self.n_components_ = self.projection_.columns.shape[1]

@@ -20,7 +20,7 @@ from streamfaces.service import config
 from streamfaces.service.config import Config
 from streamfaces.sources.network import SCHEMES
 from streamfaces.sources.opening import split_dataset
-from streamfaces.system.files import printable
+from streamfaces.system.files import printable, with_home
 from streamfaces.system.quantities import NUMBER, bytes_in, keep_time_in, seconds_in
 from streamfaces.system.urls import is_url, parse_url
 
@@ -129,7 +129,7 @@ class _Reader:
     def _path(self, text: str) -> Path:
         if not text or is_url(text):
             raise ValueError("Expected the path of a file")
-        path = self._folder / os.path.expanduser(text)  # noqa: PTH111 - Path raises for an unknown user
+        path = self._folder / with_home(text)
         if not path.parent.is_dir():
             raise ValueError("Its folder does not exist")
         return path
@@ -141,7 +141,7 @@ class _Reader:
             return int(text)
         if text.startswith(("/dev/video", "/dev/v4l/")):
             return text
-        path = str(self._folder / os.path.expanduser(text))  # noqa: PTH111
+        path = str(self._folder / with_home(text))
         try:
             split_dataset(path if text else "")
         except SourceError:

@@ -10,7 +10,7 @@ from streamfaces.sources.base import Source
 from streamfaces.sources.camera import open_camera
 from streamfaces.sources.datasets.kinds import dataset_kind
 from streamfaces.sources.signatures import USUAL_VIDEO, is_bare_mjpeg, why_not_media
-from streamfaces.system.files import open_file, printable
+from streamfaces.system.files import open_file, printable, with_home
 from streamfaces.system.urls import is_url, without_secrets
 
 type SourceSpec = int | str | os.PathLike[str] | Source
@@ -62,7 +62,7 @@ def split_dataset(spec: str | os.PathLike[str]) -> tuple[Path, str | None]:
     text = os.fspath(spec)
     ends = (len(text), *(colon.start() for colon in re.finditer(":", text)))
     for end in () if "\0" in text else ends:
-        path = os.path.expanduser(text[:end])  # noqa: PTH111 - Path raises for an unknown user
+        path = with_home(text[:end])
         if os.path.exists(path) and (end == len(text) or dataset_kind(Path(path))):  # noqa: PTH110
             return Path(path), text[end + 1 :] or None
     raise SourceError(

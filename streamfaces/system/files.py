@@ -14,6 +14,11 @@ def printable(path: str | os.PathLike[str]) -> str:
     return os.fspath(path).encode("utf-8", "replace").decode()
 
 
+def with_home(path: str | os.PathLike[str]) -> str:
+    """With `~` or `~user` as that home folder. Any other name that begins so, such as `~draft.h5`, stays."""
+    return os.path.expanduser(path)  # noqa: PTH111 - Path raises for an unknown user
+
+
 @contextmanager
 def open_file(path: Path) -> Iterator[BufferedReader]:
     """Open a file for reading, with the system's errors turned into messages."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from streamfaces.errors import ArgumentError, StorageError
+from streamfaces.system.files import with_home
 
 STANDARD_OUTPUT = Path("-")
 SEARCHED_BYTES = 2**18  # at each end of a file, which is where formats keep their notes
@@ -87,7 +88,7 @@ def check_outputs(
 
 def _paths_in(spec: str | Path) -> list[str]:
     """The files that a source may name, since `FILE:/dataset` is one too."""
-    text = os.path.expanduser(spec)  # noqa: PTH111 - Path raises for an unknown user
+    text = with_home(spec)
     return [text, *(text[: colon.start()] for colon in re.finditer(":", text) if colon.start())]
 
 

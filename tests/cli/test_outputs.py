@@ -109,6 +109,12 @@ def test_not_even_overwrite_replaces_an_input(folder):
         call("identify model.h5 faces.h5:/images --jsonl faces.h5 --overwrite")
 
 
+def test_a_name_may_begin_with_a_tilde(folder):
+    Path("model.h5").rename("~model.h5")
+    call("identify ~model.h5 collins.png --jsonl ~out.jsonl")
+    assert "Eileen" in Path("~out.jsonl").read_text()
+
+
 def test_lines_are_ours_only_if_all_of_them_are(tmp_path, results):
     result = results[0].to_json() + "\n"
     event = json.dumps({"event": "begin", "visit": 1, "source": "door"}) + "\n"
