@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from streamfaces import StreamfacesError, open_source
 from streamfaces.cli import cli
+from streamfaces.cli.outputs import line_writer
 from streamfaces.cli.video import CODECS, labelled_video
 from streamfaces.demo import portrait, scene
 from streamfaces.errors import ArgumentError
@@ -129,6 +130,15 @@ def test_lines_are_ours_only_if_all_of_them_are(tmp_path, results):
     }.items():
         (tmp_path / "lines").write_text(content)
         assert [kind for kind in (RESULT_LINES, EVENT_LINES) if kind.is_in(tmp_path / "lines")] == kinds
+
+
+@pytest.mark.parametrize(("cut", "whole_lines"), [(0, 3), (1, 3), (9, 2)])
+def test_events_go_on_after_a_line_that_was_cut_off(tmp_path, cut, whole_lines):
+    event = json.dumps({"event": "begin", "visit": 1, "source": "door"})
+    (path := tmp_path / "events.jsonl").write_text((f"{event}\n" * 2)[: -cut or None])
+    with line_writer(path, adding_to=EVENT_LINES) as write:
+        write(event)
+    assert path.read_text().splitlines() == [event] * whole_lines
 
 
 @pytest.mark.parametrize("ending", CODECS)
