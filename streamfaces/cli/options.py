@@ -9,7 +9,7 @@ import click
 from streamfaces.errors import StreamfacesError
 from streamfaces.model.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
 from streamfaces.system.files import with_home
-from streamfaces.system.quantities import bytes_in, keep_time_in, seconds_in
+from streamfaces.system.quantities import bytes_in, keep_time_in, seconds_in, share_in
 
 type Decorator = Callable[[Any], Any]
 
@@ -29,13 +29,7 @@ class Percentage(click.ParamType):
     name = "percent"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            percent = float(str(value).removesuffix("%"))
-        except ValueError:
-            percent = 0
-        if not 1e-7 <= percent <= 50:
-            self.fail(f"{value} is not a percentage above 0 and up to 50.", param, ctx)
-        return percent / 100
+        return share_in(str(value)) or self.fail(f"{value} is not a percentage above 0 and up to 50.", param, ctx)
 
 
 class Size(click.ParamType):

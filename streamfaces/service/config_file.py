@@ -19,9 +19,9 @@ from streamfaces.limits import MAX_CONFIG_BYTES
 from streamfaces.service import config
 from streamfaces.service.config import Config
 from streamfaces.sources.network import SCHEMES
-from streamfaces.sources.opening import split_dataset
+from streamfaces.sources.opening import CAMERA_DEVICES, split_dataset
 from streamfaces.system.files import printable, with_home
-from streamfaces.system.quantities import NUMBER, bytes_in, keep_time_in, seconds_in
+from streamfaces.system.quantities import bytes_in, keep_time_in, seconds_in, share_in
 from streamfaces.system.urls import is_url, parse_url
 
 BACKSLASH_ADVICE = r"Put text that holds a backslash in single quotes, such as 'C:\faces\home.h5'"
@@ -139,7 +139,7 @@ class _Reader:
             return _url(text, SCHEMES)
         if re.fullmatch("[0-9]{1,2}", text):
             return int(text)
-        if text.startswith(("/dev/video", "/dev/v4l/")):
+        if text.startswith(CAMERA_DEVICES):
             return text
         path = str(self._folder / with_home(text))
         try:
@@ -228,10 +228,9 @@ def _bytes(text: str) -> int:
 
 
 def _share(text: str) -> float:
-    percent = re.fullmatch(f"{NUMBER} ?%?", text)
-    if not percent or not 1e-7 <= float(percent[1]) <= 50:
+    if not (share := share_in(text)):
         raise ValueError('Expected a percentage above 0 and up to 50, such as "0.5%"')
-    return float(percent[1]) / 100
+    return share
 
 
 def _topic(text: str) -> str:

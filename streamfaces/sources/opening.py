@@ -15,6 +15,8 @@ from streamfaces.system.urls import is_url, without_secrets
 
 type SourceSpec = int | str | os.PathLike[str] | Source
 
+CAMERA_DEVICES = ("/dev/video", "/dev/v4l/")  # how their paths begin on Linux
+
 
 def open_camera_or_stream(
     spec: int | str | os.PathLike[str], reconnect: bool, name: str | None = None, patient: bool = False
@@ -26,7 +28,7 @@ def open_camera_or_stream(
         return open_stream(spec.strip(), reconnect, name, patient)
     if isinstance(spec, int) or _is_camera_number(spec):
         return open_camera(spec if isinstance(spec, int) else int(os.fspath(spec)), reconnect, name, patient)
-    if os.fspath(spec).startswith(("/dev/video", "/dev/v4l/")):
+    if os.fspath(spec).startswith(CAMERA_DEVICES):
         return open_camera(os.fspath(spec), reconnect, name, patient)
     return None
 

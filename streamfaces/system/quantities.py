@@ -1,4 +1,4 @@
-"""Durations and sizes as people write them."""
+"""Durations, sizes and percentages as people write them."""
 
 import math
 import re
@@ -19,6 +19,15 @@ def keep_time_in(text: str) -> float | None:
     """A duration or "forever". It needs a unit, since 30 is more likely meant as days than as seconds."""
     text = text.strip().lower()
     return math.inf if text == "forever" else None if text[-1:].isdigit() else seconds_in(text)
+
+
+def share_in(text: str) -> float | None:
+    """0.005 for 0.5% or 0.5. It is the share of strangers that may get a name, so above 0 and up to a half."""
+    try:
+        percent = float(text.strip().removesuffix("%"))
+    except ValueError:
+        return None
+    return percent / 100 if 1e-7 <= percent <= 50 else None
 
 
 def bytes_in(text: str) -> int | None:

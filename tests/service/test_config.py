@@ -37,6 +37,7 @@ def test_paths_follow_the_file_and_defaults_keep_faces_at_home(read):
     assert (config.server.host, config.history, config.mqtt, config.webhooks) == ("127.0.0.1", None, None, [])
     assert read(LEAST + '[history]\nkeep = "forever"').history.keep == math.inf
     assert read("wrong_names = 1\n" + LEAST).wrong_names == 0.01
+    assert read("wrong_names = 0.00001\n" + LEAST).wrong_names == pytest.approx(1e-7)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
