@@ -1,6 +1,7 @@
 """Who may ask, how much, and what the browser may do with the answer."""
 
 import json
+import re
 import secrets
 from collections.abc import Callable, Mapping
 from typing import Any, get_type_hints
@@ -30,6 +31,7 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
 def private_link(address: str, token: str) -> Middleware:
     """The token is the first part of every path. A cookie would also go to every other port of this machine."""
     hosts = {address, f"localhost:{address.rpartition(':')[2]}"}
+    hosts |= {re.sub(":(80|443)$", "", host) for host in hosts}  # a browser leaves the usual port out
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:

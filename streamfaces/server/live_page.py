@@ -137,7 +137,7 @@ class LivePage(PageState):
     def _relabel(self, faces: list[dict[str, Any]]) -> None:
         """No further frame will show what has been taught, so the last one's faces take their visits' names."""
         for face in faces:
-            visit = self._shown[-1].visits[face["track"]]
+            visit = self._shown[-1].visits.get(face["track"])  # a slow browser may still be at an earlier frame
             person = visit.person_in(self.model.gallery) if visit else None
             if (name := person.name if person else None) != face["name"]:
                 face |= {"name": name, "opinions": None}

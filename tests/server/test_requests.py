@@ -9,6 +9,8 @@ from urllib.parse import quote, urlsplit
 import aiohttp
 import numpy as np
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import make_mocked_request
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,8 +20,10 @@ from streamfaces.limits import MAX_NAME_LENGTH, MAX_REQUEST_BYTES
 from streamfaces.live.results import Result
 from streamfaces.live.visits import Visits
 from streamfaces.server import routes
+from streamfaces.server.guard import private_link
 from streamfaces.server.live_page import LivePage
 from streamfaces.server.page import Page
+from tests.support.faces import demo_recognizer
 from tests.support.page import act, ask, person_called, state_when
 
 READS = ["", "main.js", "stream", "people", "person", "sample", "basis", "portrait", "held"]
@@ -81,6 +85,27 @@ def test_other_hosts_and_origins_are_refused_even_with_the_token(page, header):
     assert ask(page.link, "stream", headers=[header, *UPGRADE.items()]).status == 403
     assert ask(page.link, "forget", {"name": "Eileen"}, headers=[header]).status == 403
     assert is_intact(page)
+
+
+def test_a_browser_leaves_out_port_80():
+    async def answer(request):
+        return "let in"
+
+    request = make_mocked_request("GET", "/token/", headers={"Host": "127.0.0.1"})
+    assert asyncio.run(private_link("127.0.0.1:80", "token")(request, answer)) == "let in"
+    with pytest.raises(web.HTTPForbidden):
+        asyncio.run(private_link("127.0.0.1:8080", "token")(request, answer))
+
+
+def test_a_file_may_end_while_a_browser_is_at_an_earlier_frame():
+    recognizer = demo_recognizer()
+    state = LivePage(recognizer, Visits(), live=False)
+    with recognizer.stream(learn=False) as stream:
+        state.add(stream.update(portrait("hopper"), 0))
+        earlier = state.snapshot
+        state.add(stream.update(np.zeros((240, 320, 3), np.uint8), 1))
+    state.finished = True
+    assert len(state.state(earlier)["faces"]) == 1
 
 
 def test_answers_are_not_kept_or_shared(page):

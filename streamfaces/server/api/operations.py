@@ -134,8 +134,8 @@ class Api:
     ) -> list[schemas.Visit]:
         """The visits in the history, the latest first."""
         found = self._history().visits(
-            name=name and self._person(name).name,
-            source=camera,
+            name=self._person(name).name if name else None,
+            source=camera or None,
             start=_unix_time(from_, time.min) if from_ else -math.inf,
             end=_unix_time(to, time.max) if to else math.inf,
             newest_first=True,
