@@ -105,6 +105,7 @@ class VisitLog:
                     log.warning("The history has stopped: %s Watching goes on.", complaint := str(error))
                 self._stop.wait(RETRY_SECONDS)
             else:
+                complaint = ""  # so that the same failure is told again if it returns
                 if not last_round:
                     self._wake.wait(ROUND_SECONDS if self._entries else EXPIRY_SECONDS)
 

@@ -119,12 +119,12 @@ class ModelStore:
         last_complaint = ""
         while not stop.wait(POLL_SECONDS):
             try:
-                if autosave and time.monotonic() - self._saved_at >= SAVE_SECONDS:
-                    self._saved_at = (
-                        time.monotonic()
-                    )  # also if it fails, so that a full disk is not tried at once again
+                if save_is_due := autosave and time.monotonic() - self._saved_at >= SAVE_SECONDS:
+                    self._saved_at = time.monotonic()  # now, so that a save which fails is not tried again at once
                     self.save()
                 self.refresh()
+                if save_is_due or not autosave:
+                    last_complaint = ""  # all is well again, so a failure that returns is told anew
             except Exception as error:  # whatever went wrong, the next round may succeed
                 complaint = str(error) or type(error).__name__
                 if complaint != last_complaint:

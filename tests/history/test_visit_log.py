@@ -95,6 +95,21 @@ def test_a_full_disk_stops_the_history_until_there_is_room(model, caplog, monkey
     assert lengths_in(model) == [("Eileen", 1.8)]
 
 
+def test_a_failure_that_returns_is_told_again(model, caplog, monkeypatch):
+    rounds = [OSError("No room."), OSError("No room."), None, OSError("No room.")]
+
+    def write_round(log):
+        log._wake.set()
+        if rounds and (failure := rounds.pop(0)):
+            raise failure
+
+    monkeypatch.setattr(visit_log, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(VisitLog, "_write_round", write_round)
+    with VisitLog(Recognizer.load(model).store):
+        wait_until(lambda: not rounds)
+    assert caplog.text.count("No room.") == 2
+
+
 def test_index_runs_beside_watch_and_a_kill_closes_the_open_visit(model, tmp_path):
     index(model, photo(tmp_path / "a.jpg"))
     with MjpegServer([shot("hopper")], fps=10) as camera, start("watch", model, camera.url, "--history") as watching:

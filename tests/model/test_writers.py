@@ -241,14 +241,19 @@ def test_threads_that_edit_and_save_while_it_learns_lose_nothing(path):
     assert Recognizer.load(path).info()["faces_seen"]
 
 
-def test_following_the_file_outlives_any_error(path, monkeypatch, caplog):
-    recognizer = Recognizer.load(path)
-    with recognizer.stream():
+def test_following_the_file_outlives_any_error_and_tells_of_it_each_time(path, monkeypatch, caplog):
+    def forget_while_it_fails(name):
+        caplog.clear()
         with monkeypatch.context() as broken:
             broken.setattr(store, "reconciled", lambda *_: 1 / 0)
-            Recognizer.load(path).forget("Ada", save=True)
+            Recognizer.load(path).forget(name, save=True)
             wait_until(lambda: "Watching goes on" in caplog.text)
-        wait_until(lambda: "Ada" not in recognizer.people)
+        wait_until(lambda: name not in recognizer.people)
+
+    recognizer = Recognizer.load(path)
+    with recognizer.stream():
+        forget_while_it_fails("Ada")
+        forget_while_it_fails("Bob")
 
 
 @either_order
