@@ -99,6 +99,9 @@ cropped_option = click.option(
     help="Each picture is one cut-out face, or faces must be found. By default, pictures of up to 128 pixels "
     "a side count as cropped.",
 )
+detector_option = click.option(
+    "--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had."
+)
 follow_links_option = click.option(
     "--follow-links", is_flag=True, help="Let an HDF5 file refer to files outside its own folder."
 )
@@ -140,7 +143,7 @@ settings_options = together(
         help="gabor (default), pixels, lighting, sface or PATH.onnx.",
     ),
     network_options,
-    click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had."),
+    detector_option,
     click.option("--starter", type=FILE, metavar="MODEL", help="Begin with this model's basis."),
     click.option(
         "--method",

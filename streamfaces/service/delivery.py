@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from streamfaces.service.events import EventLog
-from streamfaces.sources.live import cause_of
+from streamfaces.sources.connection import cause_of
 from streamfaces.system.log import log
 
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.25, 5.0

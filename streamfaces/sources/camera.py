@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.live import Connection, LiveSource
+from streamfaces.sources.connection import Connection
+from streamfaces.sources.live import LiveSource
 from streamfaces.sources.pixels import to_bgr
 from streamfaces.system.files import printable
 from streamfaces.system.log import log

@@ -15,7 +15,7 @@ from av.video.reformatter import VideoReformatter
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
-from streamfaces.sources.live import Connection, Skipped, Unconverted
+from streamfaces.sources.connection import Connection, Skipped, Unconverted
 from streamfaces.sources.pixels import square_size
 
 # Up to this size one thread decodes faster than faces are labelled, and more only compete with that.

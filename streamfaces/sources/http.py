@@ -17,7 +17,7 @@ from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth, HTTPDigestAuth
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.live import Deadline, unreachable
+from streamfaces.sources.connection import Deadline, unreachable
 from streamfaces.system.urls import StreamUrl
 
 POLL_SECONDS = 0.1

@@ -1,36 +1,20 @@
 """Cameras and streams: only the newest frame is kept, and a lost connection is made again."""
 
-import socket
-import ssl
 import threading
 import time
 import weakref
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from streamfaces.errors import SourceError
 from streamfaces.sources.base import Frame, Source
+from streamfaces.sources.connection import Connection, Skipped, Unconverted
 from streamfaces.system.background import start_thread, wait_for
 from streamfaces.system.log import log
 
-
-class Unconverted(NamedTuple):
-    """A decoded frame. Turning it into BGR costs almost as much as decoding did, so that waits until it is wanted."""
-
-    brightness: np.ndarray
-    picture: Callable[[], np.ndarray]
-
-
-class Skipped:
-    """A frame that was left undecoded in order to catch up."""
-
-
-# One connection's pictures, with None for a damaged one. It raises SourceError, or ends, when it is lost.
-type Connection = Generator[np.ndarray | Unconverted | Skipped | None]
 # Whether to hand a frame over, given its picture or only its brightness, and its time of arrival.
 type Filter = Callable[[np.ndarray, float], bool]
 
@@ -42,44 +26,6 @@ RELEASE_SECONDS = 0.25
 DAMAGED_AT_START = 100
 
 
-class Deadline:
-    """The time by which a connection must have sent its next picture."""
-
-    def __init__(self, seconds: float) -> None:
-        self.renew(seconds)
-
-    def renew(self, seconds: float) -> None:
-        self._end = time.monotonic() + seconds
-
-    @property
-    def passed(self) -> bool:
-        return time.monotonic() >= self._end
-
-    @property
-    def seconds_left(self) -> float:
-        """Never zero, which libraries take for no time-out or refuse."""
-        return max(self._end - time.monotonic(), 0.01)
-
-
-def unreachable(name: str, error: BaseException) -> SourceError:
-    return SourceError(f"{name}: {cause_of(error)}. Check the address and port, and that the camera is on.")
-
-
-def cause_of(error: BaseException | None) -> str:
-    """A failure to connect, in words that quote nothing from the error."""
-    causes = (
-        (socket.gaierror, "the host name is unknown"),
-        (ConnectionRefusedError, "the connection was refused"),
-        (TimeoutError, "the server does not answer"),
-        (ssl.SSLCertVerificationError, "its certificate is not trusted (SSL_CERT_FILE names one to trust)"),
-    )
-    cause = None
-    while error and not cause:  # libraries wrap the system's error in their own
-        cause = next((words for kind, words in causes if isinstance(error, kind)), None)
-        error = error.__cause__ or error.__context__
-    return cause or "no connection can be made"
-
-
 class Receiver:
     """The reading thread's side. It does not refer to the source, so that a forgotten source is collected."""
 
@@ -88,7 +34,7 @@ class Receiver:
         self.changed = threading.Condition()
         self.newest: tuple[np.ndarray, float] | None = None
         self.gap = False
-        self.received = self.dropped = self.damaged = self.reconnects = 0
+        self.dropped = self.damaged = self.reconnects = 0
         self.online: bool | None = None  # None until the first attempt to connect has ended
         self.problem: str | None = None
         self.first_arrival = 0.0
@@ -141,7 +87,6 @@ class Receiver:
                 if frame is None:
                     self.damaged += 1
                 elif isinstance(frame, Skipped):
-                    self.received += 1
                     self.dropped += 1
                 else:
                     self._offer(frame)
@@ -181,7 +126,6 @@ class Receiver:
     def _offer(self, frame: np.ndarray | Unconverted, gap: bool = False) -> None:
         raw = frame.brightness if isinstance(frame, Unconverted) else frame
         gap |= self._shape not in (None, raw.shape)
-        self.received += 1
         self._shape, self.last_arrival = raw.shape, time.monotonic()
         self.first_arrival = self.first_arrival or self.last_arrival
         if self.wanted and not self.wanted(raw, self.last_arrival) and not gap:
@@ -195,6 +139,7 @@ class Receiver:
 
 
 def _outlasting(name: str, connect: Callable[[], Connection]) -> Connection:
+    """The connection, with any failure turned into a SourceError, after which it is made again."""
     try:
         yield from connect()
     except SourceError:
@@ -232,11 +177,7 @@ class LiveSource(Source):
                 receiver.changed.wait_for(lambda: receiver.newest or receiver.ended, IDLE_POLL_SECONDS)
                 newest, gap, ended = receiver.newest, receiver.gap, receiver.ended
                 receiver.newest, receiver.gap = None, False
-                self.dropped, self.damaged, self.reconnects = (
-                    receiver.dropped,
-                    receiver.damaged,
-                    receiver.reconnects,
-                )
+                self.dropped, self.damaged, self.reconnects = receiver.dropped, receiver.damaged, receiver.reconnects
             if newest:
                 image, arrived = newest
                 self._index += 1

@@ -5,8 +5,8 @@ from io import BufferedReader
 
 from streamfaces import limits
 from streamfaces.errors import SourceError
+from streamfaces.sources.connection import Connection
 from streamfaces.sources.decoding import decode_frame
-from streamfaces.sources.live import Connection
 
 LINE_BYTES = 2**16
 PART_HEADER = re.compile(rb"content-(?:type:|length:\s*([0-9]{1,15}))", re.IGNORECASE)

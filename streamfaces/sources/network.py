@@ -9,7 +9,8 @@ from typing import BinaryIO
 from urllib.parse import urlsplit
 
 from streamfaces.errors import SourceError
-from streamfaces.sources.live import Connection, Deadline, LiveSource, unreachable
+from streamfaces.sources.connection import Connection, Deadline, unreachable
+from streamfaces.sources.live import LiveSource
 from streamfaces.system.files import printable
 from streamfaces.system.urls import StreamUrl, parse_url, without_secrets
 

@@ -46,6 +46,11 @@ def replacing(path: Path) -> Iterator[Path]:
         raise cannot_write(path, error) from error
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
 def _rename_over(draft: Path, path: Path) -> None:
     """Windows refuses while a reader or a virus scanner has either file open, so they are waited for."""
     end = time.monotonic() + READER_SECONDS

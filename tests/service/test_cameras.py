@@ -16,7 +16,8 @@ from streamfaces.service import resting
 from streamfaces.service.camera import topic_id
 from streamfaces.service.service import Service
 from streamfaces.sources import ffmpeg
-from streamfaces.sources.live import LiveSource, Skipped
+from streamfaces.sources.connection import Skipped
+from streamfaces.sources.live import LiveSource
 from tests.support import media
 from tests.support.servers import MjpegServer, free_port, wait_until
 from tests.support.service import kinds, running, saved_recognizer, scenes

@@ -1,5 +1,5 @@
 import json
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,21 +10,20 @@ from streamfaces.cli.options import (
     FILE,
     NetworkName,
     cropped_option,
+    detector_option,
     follow_links_option,
-    model_argument,
     overwrite_option,
 )
 from streamfaces.errors import StreamfacesError
 from streamfaces.model.matching.method_names import METHOD_TITLES
 from streamfaces.system.extras import require
-from streamfaces.system.outputs import EVALUATION_HTML, EVALUATION_JSON, PLOT, PLOT_NOTE, STANDARD_OUTPUT, check_outputs
+from streamfaces.system.outputs import EVALUATION_HTML, EVALUATION_JSON, STANDARD_OUTPUT, check_outputs
 
 if TYPE_CHECKING:
     from streamfaces.evaluation.comparison import Record
     from streamfaces.evaluation.faces import LabelledFaces
 
 CLASSIFIER_NAMES = ("nn", "svm")
-PICTURE_KINDS = ("png", "svg", "pdf", "jpg", "jpeg")
 QUICK_FOLDS = 20  # beyond these, slow methods are run only if asked for
 METHOD_LIST = "\b\nMethods:\n" + "\n".join(f"  {name:<12}{title}" for name, title in METHOD_TITLES.items())
 
@@ -58,7 +57,7 @@ def _list_option(*names: str, choices: tuple[str, ...] = (), text: str) -> Any:
 @click.option("--html", "html_path", type=FILE, help="The report; evaluation.html by default.")
 @click.option("--network", type=NetworkName(), metavar="NAME", help="The models' second opinion, as for `enroll`.")
 @click.option("--scaling", help="The input that PATH.onnx wants, as for `enroll`.")
-@click.option("--detector", type=click.Choice(["yunet", "cascade"]), help="By default YuNet, if it can be had.")
+@detector_option
 @overwrite_option
 @cropped_option
 @follow_links_option
@@ -94,16 +93,16 @@ def evaluate(
     from streamfaces.evaluation.labelled import open_labelled
     from streamfaces.evaluation.recommendation import choices_among, with_recommendation
     from streamfaces.evaluation.report import html_report
+    from streamfaces.system.atomic import write_whole
 
     labelled, features = open_labelled(source, labels, follow_links), features or ["pixels", "gabor"]
-    stems = (f"evaluation{f'-{number}' * (number > 1)}" for number in count(1))
-    stem = next(stem for stem in stems if not any(Path(f"{stem}.{kind}").exists() for kind in ("json", "html")))
+    stem = _unused_stem()
     json_path, html_path = json_path or Path(f"{stem}.json"), html_path or Path(f"{stem}.html")
     outputs = (json_path, EVALUATION_JSON), (html_path, EVALUATION_HTML)
     check_outputs([*labelled.files, *features], *outputs, overwrite=overwrite)
-    extras = "sklearn,plot" if "svm" in (classifiers or CLASSIFIER_NAMES) else "plot"  # one command installs all
-    require("matplotlib.figure", extras)
-    if "sklearn" in extras:
+    uses_svm = "svm" in (classifiers or CLASSIFIER_NAMES)
+    require("matplotlib.figure", "sklearn,plot" if uses_svm else "plot")  # so that one command installs both
+    if uses_svm:
         require("sklearn.svm", "sklearn")
     with progress(labelled.count, "pictures") as bar:
         faces = read_faces(labelled, features, progress=bar.update, **reading)
@@ -128,33 +127,15 @@ def evaluate(
     if json_path == STANDARD_OUTPUT:
         echo(json.dumps(comparison))
     else:
-        _write(json_path, json.dumps(comparison, indent=1).encode())
-    _write(html_path, html_report(comparison, faces).encode(errors="replace"))
+        write_whole(json_path, json.dumps(comparison, indent=1).encode())
+    write_whole(html_path, html_report(comparison, faces).encode(errors="replace"))
     eprint(f"Wrote {'' if json_path == STANDARD_OUTPUT else f'{json_path} and '}{html_path}, which shows faces.")
 
 
-@click.command()
-@model_argument
-@click.argument("out", metavar="OUT.png", type=FILE)
-@overwrite_option
-def plot(model: Path, out: Path, overwrite: bool) -> None:
-    """Draw what MODEL has learned.
-
-    Shows the mean face, eigenfaces, independent components, the variance spectrum, reconstructions of enrolled
-    faces and the map of the features that tell people apart. OUT may also end in .svg, .pdf or .jpg.
-    """
-    if (kind := out.suffix.lower().removeprefix(".")) not in PICTURE_KINDS:
-        raise click.UsageError(f"{out} does not end in .png, .svg, .pdf or .jpg. The model comes first.")
-    from streamfaces.evaluation.figures import encoded
-    from streamfaces.evaluation.plot_model import plot_model
-    from streamfaces.model.storage.file import load_model
-
-    check_outputs([model], (out, PLOT), overwrite=overwrite)
-    loaded = load_model(model)
-    if not loaded.basis.space.rank:
-        raise StreamfacesError(f"{model} has no basis to draw yet. Teach it one with `streamfaces fit`.")
-    _write(out, encoded(plot_model(loaded), kind, PLOT_NOTE))
-    eprint(f"Wrote {out}.")
+def _unused_stem() -> str:
+    """The first of evaluation, evaluation-2 and so on that names neither a JSON nor an HTML file here."""
+    stems = chain(["evaluation"], (f"evaluation-{number}" for number in count(2)))
+    return next(stem for stem in stems if not any(Path(f"{stem}.{kind}").exists() for kind in ("json", "html")))
 
 
 def _tell(comparison: Record, with_table: bool) -> None:
@@ -192,10 +173,3 @@ def _possible(classifiers: list[str], faces: LabelledFaces) -> list[str]:
         raise StreamfacesError(f"{limit}. Use --classifiers nn, or give a part of it.")
     eprint(f"{limit}, so only nn is run.")
     return ["nn"]
-
-
-def _write(path: Path, content: bytes) -> None:
-    from streamfaces.system.atomic import replacing
-
-    with replacing(path) as draft:
-        draft.write_bytes(content)
