@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from itertools import batched
 
 from streamfaces.history.database import LIST, Database, listed
-from streamfaces.history.describing import packed, views_of
+from streamfaces.history.describing import packed
 from streamfaces.history.grouping import Grouping
+from streamfaces.live.views import views_of
 from streamfaces.model.gallery import Gallery, Person, name_key
 from streamfaces.model.model import Model
 from streamfaces.system.log import log

@@ -12,9 +12,8 @@ from functools import cache
 import numpy as np
 
 from streamfaces.faces.alignment import Framing, unframed
-from streamfaces.faces.crops import CROP_SIDE, decode_crops
 from streamfaces.faces.features.choice import DEFAULT_FEATURES, FeatureChoice
-from streamfaces.live.views import SAME_PERSON_TO_NETWORK, View
+from streamfaces.live.views import SAME_PERSON_TO_NETWORK, View, views_of
 from streamfaces.model.creation import new_model
 from streamfaces.model.gallery import Person
 from streamfaces.model.matching.calibration import STARTER
@@ -113,10 +112,6 @@ class EigenfaceDescriber(Describer):
 def describer_for(settings: Settings) -> Describer:
     features_are_a_network = not settings.features.kind.needs_basis
     return _describer(settings.network or (settings.features if features_are_a_network else None))
-
-
-def views_of(crops: Sequence[bytes]) -> list[View]:
-    return [View(crop, (0, 0, CROP_SIDE, CROP_SIDE)) for crop in decode_crops(crops)]
 
 
 def in_template(views: Sequence[View], framing: Framing) -> Sequence[View]:

@@ -1,10 +1,11 @@
 """Views of a face: which to keep, and whether two sets of them show one person."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamfaces.faces.crops import CROP_SIDE, decode_crops
 from streamfaces.faces.features.choice import FeatureChoice
 from streamfaces.live.opinions import SHARP_WIDTH
 from streamfaces.model.matching.likeness import most_varied
@@ -13,7 +14,9 @@ from streamfaces.model.matching.second_opinion import likeness
 from streamfaces.model.model import Model
 from streamfaces.model.network import Network
 
-SAME_PERSON_TO_NETWORK = 0.5  # well above the usual threshold, since joining two people spoils an enrolment
+# The network's score from which two views are one person when nothing else links them. It lies well above the usual
+# threshold, since joining two people spoils an enrolment. Within a track the lower `opinions.SAME_FACE` is enough.
+SAME_PERSON_TO_NETWORK = 0.5
 LARGE_ENOUGH = 0.6  # of the widest view's width
 
 
@@ -43,6 +46,11 @@ class View:
         if network not in self._opinions:
             self._opinions[network] = network.opinion(self.crop)
         return self._opinions[network]
+
+
+def views_of(samples: Iterable[bytes]) -> list[View]:
+    """Stored crops, whose place in their frame is no longer known."""
+    return [View(crop, (0, 0, CROP_SIDE, CROP_SIDE)) for crop in decode_crops(samples)]
 
 
 def described(views: Sequence[View], model: Model) -> Embedded:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamfaces.faces.geometry import TEMPLATE, chained, moved, similarity, warp
-from streamfaces.model.matching.likeness import most_varied, same_person_as
+from streamfaces.model.matching.likeness import linked_to, most_varied, surely_one_person
 from streamfaces.model.matching.matcher import Matcher, summary_of
 from streamfaces.model.matching.metric import Embedded, Metric, unit
 from streamfaces.model.matching.sketch import estimated_cosines, sketch
@@ -97,4 +97,5 @@ def test_sketches_estimate_cosines_at_any_width(width):
 def test_a_turning_head_is_one_person_and_whoever_takes_its_place_is_not():
     angles = np.radians([0, 40, 80, 120, 200])
     embeddings = np.column_stack([np.cos(angles), np.sin(angles)])
-    assert same_person_as(0, embeddings, Metric.plain(128)).tolist() == [True, True, True, True, False]
+    alike = embeddings @ embeddings.T >= surely_one_person(Metric.plain(128))
+    assert linked_to(0, alike).tolist() == [True, True, True, True, False]

@@ -7,9 +7,9 @@ from copy import replace
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
-from streamfaces.faces.crops import CROP_SIDE, decode_crops, encode_crop
+from streamfaces.faces.crops import encode_crop
 from streamfaces.live.engine import RESEMBLANCE
-from streamfaces.live.views import SAME_PERSON_TO_NETWORK, View, described
+from streamfaces.live.views import SAME_PERSON_TO_NETWORK, View, described, views_of
 from streamfaces.model.gallery import Gallery, Person, clean_name, name_key
 from streamfaces.model.matching.likeness import surely_one_person
 from streamfaces.model.matching.second_opinion import likeness
@@ -56,8 +56,7 @@ def samples_showing(views: Sequence[View], person: Person, model: Model) -> tupl
         ours = np.array([view.opinion(network) for view in views])
         same = likeness(theirs, ours, network.calibration).mean(axis=1) >= SAME_PERSON_TO_NETWORK
     else:
-        samples = [View(crop, (0, 0, CROP_SIDE, CROP_SIDE)) for crop in decode_crops(person.samples)]
-        alike = described(samples, model).likeness(described(views, model))
+        alike = described(views_of(person.samples), model).likeness(described(views, model))
         same = alike.max(axis=1) >= surely_one_person(model.matcher.metric)
     return tuple(sample for sample, is_same in zip(person.samples, same, strict=True) if is_same)
 

@@ -18,7 +18,7 @@ from streamfaces.system.process_settings import single_threaded
 ABSENCE = 2.0  # seconds unseen that end a visit
 STRANGER_AFTER = 0.7  # seconds of a good face without a name
 LATEST_STRANGER = 2.0  # in a crowd, where each waits their turn
-RESEMBLANCE = 0.5  # the share of their threshold at which a face without a name keeps a person present
+KEEPS_PRESENT = 0.5  # the share of their threshold at which a face without a name keeps a person present
 SIZE_JUMP = 2  # a poor face that is suddenly so many times as large or small is another, in the same place
 TICK = 0.25  # seconds; also the time that a frame is given to get from the camera to `update`
 VIEWS, SPARE_VIEWS = 20, 12  # a visit's views are thinned to the first number whenever the spare ones are used up
@@ -258,4 +258,4 @@ def _name_now(visit: Visit, model: Model) -> str | None:
 
 
 def _resembles(face: Face, visit: Visit, model: Model) -> bool:
-    return face.best == _name_now(visit, model) and (face.score or 0) >= RESEMBLANCE * (face.threshold or 0)
+    return face.best == _name_now(visit, model) and (face.score or 0) >= KEEPS_PRESENT * (face.threshold or 0)

@@ -23,13 +23,11 @@ def surely_two_people(metric: Metric) -> float:
     return SAME_PERSON - DOUBTFUL_DEVIATIONS * metric.noise
 
 
-def same_person_as(anchor: int, embeddings: np.ndarray, metric: Metric) -> np.ndarray:
-    """Which rows show the person of row `anchor`. A turning head is followed through a chain of like faces."""
-    return linked_to(anchor, embeddings @ embeddings.T >= surely_one_person(metric))
-
-
 def linked_to(anchor: int, alike: np.ndarray) -> np.ndarray:
-    """Which rows can be reached from `anchor`, given for each pair of them whether they are alike."""
+    """Which rows can be reached from `anchor`, given for each pair of them whether they are alike.
+
+    So a turning head is followed through a chain of like faces.
+    """
     same = np.arange(len(alike)) == anchor
     while (reached := same | alike[same].any(axis=0)).sum() > same.sum():
         same = reached
