@@ -9,6 +9,7 @@ import click
 
 from streamfaces.cli.console import counted, eprint
 from streamfaces.cli.options import Duration, Size, together
+from streamfaces.system.outputs import STANDARD_OUTPUT
 
 if TYPE_CHECKING:
     from streamfaces.recording.recorder import Recorder
@@ -34,7 +35,7 @@ def recorder_from(path: Path | None, **options: Any) -> Iterator[Recorder | None
             raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} goes with --record RECORDING.")
         yield None
         return
-    if path == Path("-"):
+    if path == STANDARD_OUTPUT:
         raise click.UsageError("A recording cannot go to standard output. Name a file.")
     from streamfaces.recording.recorder import Recorder
     from streamfaces.recording.rotation import size_text

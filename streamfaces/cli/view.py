@@ -1,5 +1,6 @@
-"""The live page, as `watch` and `replay` open it."""
+"""The page, as `watch`, `serve` and `replay` open it."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -28,13 +29,21 @@ view_option = click.option(
 )
 
 
+def token_from_environment() -> str | None:
+    return os.environ.get(TOKEN_VARIABLE) or None
+
+
 @contextmanager
 def service_in_page(service: Service, access: Access, browser: bool, logged: bool = False) -> Iterator[None]:
-    """Serves the page and the API while the block runs the service. `browser` opens it in one.
+    """Serves the page and the API while the block runs the service.
 
-    If messages are `logged`, they get no private link, since that holds a token.
+    While a browser shows the page, a file is held to real time, and the page stays open after the block.
 
-    While a browser is there, a file is held to real time, and its page stays open after the block.
+    Args:
+        service: With all its cameras added.
+        access: Where to listen, and who is let in.
+        browser: Whether to open the page in a browser.
+        logged: Whether messages go to a log. A private link is then not printed, since it holds a token.
     """
     from streamfaces.live.pacing import Pacer
     from streamfaces.server.access import is_strong

@@ -39,7 +39,7 @@ def compare(
     protocol: Protocol,
     methods: Sequence[str],
     classifiers: Sequence[str],
-    progress: Callable[[int], object] = lambda done: None,
+    progress: Progress = lambda done: None,
 ) -> Record:
     if not protocol.folds:
         raise StreamfacesError(

@@ -1,7 +1,6 @@
 """Cutting the faces out of labelled pictures, and describing them with each kind of features."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import replace
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from streamfaces.errors import SourceError
 from streamfaces.evaluation.duplicates import duplicate_groups, fingerprint
-from streamfaces.evaluation.labelled import Labelled, Picture
+from streamfaces.evaluation.labelled import Labelled, Picture, has_two_people
 from streamfaces.faces.alignment import AlignedFace, peek_ready_cut
 from streamfaces.faces.crops import encode_crop, inner_face
 from streamfaces.faces.detection.detector import choose_detector
@@ -91,7 +90,7 @@ def read_faces(
     detector: str | None = None,
     cropped: bool | None = None,
     components: int | None = None,
-    progress: Callable[[int], object] = lambda done: None,
+    progress: Progress = lambda done: None,
 ) -> LabelledFaces:
     """Cuts the faces as a model with these features would. Poor faces count too; only missing ones do not."""
     models = _new_models(features, choose_detector(detector), network, scaling)
@@ -120,7 +119,7 @@ def read_faces(
             origins.append(picture.origin)
             portraits.append(cv2.imencode(".jpg", inner_face(subjects[extractors[features[0]]].crop))[1].tobytes())
             prints.append(fingerprint(picture.image))
-    if sum(count > 1 for count in Counter(labels).values()) < 2:
+    if not has_two_people(map(str, labels)):
         raise SourceError(
             f"{labelled.source} has no two people with two faces each. Add pictures, check the labels, "
             "or give --cropped if each picture is one cut-out face."

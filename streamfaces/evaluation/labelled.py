@@ -11,7 +11,6 @@ import numpy as np
 from streamfaces.errors import SourceError
 from streamfaces.sources.datasets.kinds import dataset_kind
 from streamfaces.sources.datasets.labels import SPLIT_FOLDERS
-from streamfaces.sources.datasets.reader import DatasetReader
 from streamfaces.sources.datasets.source import DatasetSource
 from streamfaces.sources.opening import split_dataset
 from streamfaces.sources.pictures import FolderSource, read_picture
@@ -54,7 +53,7 @@ def open_labelled(spec: str, labels: str | None = None, follow_links: bool = Fal
     _check_count(folder.name, len(folder.paths))
     places = [file.relative_to(path) for file in folder.paths]
     names = _names_of(places)
-    if not _has_two_people(names):
+    if not has_two_people(names):
         raise SourceError(f"{folder.name} has no two people with two pictures each. Give each person a subfolder.")
     training = frozenset(printable(place) for place in places if place.parts[0].casefold() in TRAINING_FOLDERS)
     is_tree = all(name in ("", printable(Path(place.parts[0]))) for name, place in zip(names, places, strict=True))
@@ -71,14 +70,14 @@ def _read(folder: Path, place: Path, name: str) -> Picture | str:
 
 
 def _of_dataset(path: Path, dataset: str | None, labels: str | None, follow_links: bool) -> Labelled:
-    with DatasetReader(path, dataset, follow_links=follow_links) as reader:
+    source = DatasetSource(path, dataset, follow_links=follow_links)
+    with source.reader.reopened() as reader:
         _check_count(reader.name, len(reader))
         try:
             names = reader.labels(labels or reader.usual_labels() or f"{reader.dataset.rpartition('/')[0]}/labels")
         except SourceError as error:
             hint = "" if labels else " Say which dataset holds each row's person with --labels."
             raise SourceError(f"{error}{hint}") from None
-    source = DatasetSource(path, dataset, follow_links=follow_links)
     return Labelled(source.name, [path], len(names), _rows(source, names))
 
 
@@ -104,8 +103,9 @@ def _names_of(places: list[Path]) -> list[str]:
         return [printable(Path(place.parts[0])) if place.parent.parts else "" for place in places]
     log.info("There are no subfolders of people, so names are taken from file names.")
     names = [printable(place).partition(".")[0] for place in places]
-    return names if _has_two_people(names) else [re.sub(r"[-_ (]+[0-9]+\)?$", "", name) for name in names]
+    return names if has_two_people(names) else [re.sub(r"[-_ (]+[0-9]+\)?$", "", name) for name in names]
 
 
-def _has_two_people(names: list[str]) -> bool:
+def has_two_people(names: Iterable[str]) -> bool:
+    """Whether two of the names occur at least twice each. An empty one is nobody's."""
     return sum(count > 1 for count in Counter(filter(None, names)).values()) > 1

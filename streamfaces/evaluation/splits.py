@@ -17,7 +17,7 @@ class Fold:
 class Protocol:
     title: str
     folds: list[Fold]
-    coarse: list[Fold]  # few enough to be run for every number of components; `folds` itself if those are
+    coarse: list[Fold]  # those that are run for every number of components: `folds` itself, or fewer if they are many
     enrolment: Fold  # for the trials of real models, which want many test faces
 
 

@@ -211,7 +211,7 @@ class Replay:
         return Bookmark(self._stream.state(), self._learner.state())
 
     def _add_bookmark(self) -> None:
-        """They are thinned so as to lie densely nearby and ever more sparsely further away."""
+        """If there are too many, one goes, so that they lie densely near this position and sparsely far from it."""
         here = self._position
         self._bookmarks[here] = self._bookmark()
         if len(self._bookmarks) > BOOKMARKS:

@@ -21,7 +21,7 @@ from streamfaces.system.log import log
 
 DEFAULT_FLOOR = 10**9  # bytes, or a twentieth of a small disk
 SLACK = 2**20  # for HDF5's own bytes
-FILES_KEPT = 10  # retention without a rollover makes files of this part of it
+FILES_KEPT = 10  # if only what to keep is given, that size or time is divided into so many files
 LONGEST_KEPT_FILE = 3600.0
 
 
@@ -163,7 +163,10 @@ def next_part(file: RecordingFile) -> Path | None:
 
 @lru_cache(maxsize=2**14)
 def _identity(path: Path, modified: int) -> tuple[object, object] | None:
-    """The series and part that a file was recorded as. A fitting name alone is no reason to delete it."""
+    """The series and part that a file was recorded as. A fitting name alone is no reason to delete it.
+
+    `modified` only keeps the cache from answering for a file that has changed.
+    """
     with suppress(StreamfacesError), RecordingFile(path) as file:
         return file.about.series, file.about.part
     return None

@@ -1,1 +1,4 @@
-"""The live page. Only `server` imports aiohttp, on the page's own thread."""
+"""The pages and the API. Start reading at `page.py`.
+
+Aiohttp is slow to load, so the modules that import it are first imported on the page's own thread.
+"""

@@ -1,4 +1,7 @@
-"""The page of `watch`: the stream, its visits, and the faces that are being named. Actions run on worker threads."""
+"""The page of `watch`, `serve` and `review`: a stream, its visits, and the faces that are being named.
+
+Its actions run on worker threads.
+"""
 
 import threading
 import time

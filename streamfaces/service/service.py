@@ -26,7 +26,7 @@ from streamfaces.system.process_settings import returning_freed_memory, trim_hea
 
 type Listener = Callable[[Camera, Event, Line], object]
 
-STARTING_TICKS = 32
+STARTING_TICKS = 32  # in which the cameras connect and search their first frames
 TICKS_A_TRIM = 12  # freed pages are slow to get again, so more often would cost time
 
 
@@ -81,6 +81,7 @@ class Service:
         store = self.recognizer.store
         visit_log = self._resources.enter_context(VisitLog(store, keep))
         assert store.file
+        # A connection of its own, so that the page and the API need not wait while a visit is being stored.
         self.history = self._resources.enter_context(History(store.file.path))
         self.listeners.append(lambda camera, event, line: visit_log.listener(camera.name)(event))
 

@@ -23,7 +23,7 @@ class Topics:
         self._version = version("streamfaces")
         self.events, self.status = f"{self._base}/events", f"{self._base}/status"
         self.home_assistant = f"{self._prefix}/status"
-        # They match all that an earlier run may have left behind.
+        # These filters match every retained topic that an earlier run may have left behind.
         self.own_filters = [
             f"{self._prefix}/+/{self._node}/+/config",
             f"{self._base}/camera/#",
@@ -32,6 +32,8 @@ class Topics:
 
     def announcements(self, gallery: Gallery) -> Messages:
         messages: Messages = {}
+        if not self._discovery:
+            return messages
         for camera in self._cameras:
             topic = self._of_camera(camera)
             sensor = _state_topics(topic) | {"icon": "mdi:face-recognition"}
@@ -41,7 +43,7 @@ class Topics:
         for person in gallery:
             presence = _state_topics(self._of_person(person.id)) | {"device_class": "presence"}
             messages |= self._entity("binary_sensor", f"person_{topic_id(person.id)}", person.name, presence)
-        return messages if self._discovery else {}
+        return messages
 
     def states(self, gallery: Gallery, faces: Mapping[Camera, bytes]) -> Messages:
         messages = {f"{self._of_camera(camera)}/face": picture for camera, picture in faces.items()}

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,13 +14,13 @@ LISTED = 20  # people or datasets, unless --json asks for all
 @click.argument("path", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @follow_links_option
-def info(path: Any, as_json: bool, follow_links: bool) -> None:
+def info(path: Path, as_json: bool, follow_links: bool) -> None:
     """Describe a model, a recording or a dataset: an HDF5 or NumPy file, or an archive of pictures."""
     facts = _facts(path, follow_links)
     echo(json.dumps(facts) if as_json else "\n".join(_dataset_lines(facts) if "datasets" in facts else _lines(facts)))
 
 
-def _facts(spec: Any, follow_links: bool) -> dict[str, Any]:
+def _facts(spec: Path, follow_links: bool) -> dict[str, Any]:
     from streamfaces.errors import SourceError
     from streamfaces.sources.datasets.kinds import dataset_kind
     from streamfaces.sources.opening import split_dataset

@@ -1,4 +1,3 @@
-import os
 import sys
 import time
 from contextlib import ExitStack
@@ -10,7 +9,7 @@ import click
 from streamfaces.cli.console import counted, echo, eprint, stopping_on_signal
 from streamfaces.cli.options import FILE
 from streamfaces.cli.outputs import warn_if_unready
-from streamfaces.cli.view import POLL_SECONDS, TOKEN_VARIABLE, service_in_page
+from streamfaces.cli.view import POLL_SECONDS, service_in_page, token_from_environment
 from streamfaces.system.extras import require
 
 if TYPE_CHECKING:
@@ -75,7 +74,7 @@ def _access(server: ServerConfig) -> Access:
     from streamfaces.server.access import Access, tls_context
 
     tls = tls_context(server.certificate, server.key) if server.certificate else None
-    token = os.environ.get(TOKEN_VARIABLE) or None if server.token is None else server.token
+    token = token_from_environment() if server.token is None else server.token
     return Access(server.host, server.port, token, tls)
 
 

@@ -1,5 +1,4 @@
 import json
-import os
 import shlex
 import threading
 import time
@@ -25,7 +24,7 @@ from streamfaces.cli.options import (
 )
 from streamfaces.cli.outputs import line_writer, warn_if_unready
 from streamfaces.cli.recording_options import RECORDING_OPTIONS, recorder_from, recording_options
-from streamfaces.cli.view import TOKEN_VARIABLE, service_in_page, view_option
+from streamfaces.cli.view import TOKEN_VARIABLE, service_in_page, token_from_environment, view_option
 from streamfaces.system.outputs import EVENT_LINES, RESULT_LINES, STANDARD_OUTPUT, VIDEO, check_outputs
 
 if TYPE_CHECKING:
@@ -96,7 +95,7 @@ def watch(
     outputs = [*((video, VIDEO) for video in videos), (jsonl, RESULT_LINES), (events, EVENT_LINES)]
     check_outputs([model, *files_of_history(model), *specs, *recordings], *outputs, overwrite=overwrite)
     served = host is not None or port is not None
-    access = Access(host or LOOPBACK, port or 0, os.environ.get(TOKEN_VARIABLE) or None) if served else Access()
+    access = Access(host or LOOPBACK, port or 0, token_from_environment()) if served else Access()
     use_one_heap()
     recording = {name: settings.pop(name) for name in RECORDING_OPTIONS}
     # The run is over, and its files are whole, before the page of a finished file waits to be closed.

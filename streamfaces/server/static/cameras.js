@@ -3,11 +3,8 @@
 import { $, counted, get, isolated, make, setText, sync } from "./common.js";
 
 const REFRESH = 1000; // ms
-let running = false;
 
 export async function showCameras(chosen) {
-  if (running) return;
-  running = true;
   for (;;) {
     const cameras = await get("api/cameras").catch(() => null); // the status line tells of a lost connection
     $("cameras").classList.toggle("stale", !cameras);
