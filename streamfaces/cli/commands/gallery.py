@@ -58,7 +58,7 @@ def merge(model: Path, name: str, into: str) -> None:
 @model_argument
 @click.argument("name")
 def forget(model: Path, name: str) -> None:
-    """Remove a person's pictures and name from MODEL."""
+    """Remove a person from MODEL, and their visits from its history."""
     from streamfaces.recognizer import Recognizer
 
     Recognizer.load(model).forget(name, save=True)

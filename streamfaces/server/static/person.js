@@ -123,7 +123,7 @@ function finish(text, undo) {
 
 function askToForget(reason = "") {
   ask({
-    text: `${reason}This deletes the name and every sample from the model, and cannot be undone. Recordings are not changed.`,
+    text: `${reason}This deletes the name, every sample and their visits in the history, and cannot be undone. Recordings are not changed.`,
     no: "Keep",
     yes: "Forget for good",
     change: async () => {
