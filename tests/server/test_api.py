@@ -94,7 +94,7 @@ def test_visits_with_their_pictures(client):
     assert visit["visit"] in [one["visit"] for one in client.get(f"api/visits?from={day}&to={day}").json()]
     assert client.get("api/visits?to=2001-01-01T09:00+02:00").json() == []
     assert len(client.get("api/visits?limit=1").json()) == 1
-    assert len(client.get("api/visits?name=&camera=&from=&to=&limit=2").json()) == 2  # as an empty form asks
+    assert visit["visit"] in [one["visit"] for one in client.get("api/visits?name=&camera=&from=&to=").json()]
 
 
 def test_events_come_as_they_happen_and_go_on_after_a_break(client, service):
