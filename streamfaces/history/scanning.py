@@ -1,22 +1,18 @@
 """Going through one file for its visits."""
 
 import math
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from copy import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import numpy as np
-
 from streamfaces.history.catalogue import MediaFile
+from streamfaces.history.looks import looks_at
 from streamfaces.history.photos import in_photo, in_picture
 from streamfaces.history.sighting import Sighting, became_known, sighting_of
-from streamfaces.live.engine import Engine, Options
+from streamfaces.live.engine import Options
 from streamfaces.live.results import Result
-from streamfaces.live.scheduler import INTERVAL, WHILE_FOLLOWING
 from streamfaces.live.visits import Event, Visit, Visits
-from streamfaces.live.visits.following import STRANGER_AFTER
 from streamfaces.model.model import Model
 from streamfaces.model.store import ModelStore
 from streamfaces.opener import open_source
@@ -26,10 +22,8 @@ from streamfaces.sources import Source
 from streamfaces.sources.video import VideoSource
 from streamfaces.system.background import read_ahead
 
-FRAME_SPACING = 0.075  # seconds between two of the frames that a video offers to be looked at
 REPORT_EVERY = 5.0  # seconds of a video
 LOOKS_AHEAD = 64
-NO_IMAGE = np.empty((0, 0, 3), np.uint8)
 
 
 class Found(NamedTuple):
@@ -71,7 +65,7 @@ def _in_video(source: Source, start: float, position: float, store: ModelStore, 
             ended.append(sighting_of(event.visit, store.model, earlier.pop(event.visit, None)))
 
     visits, next_report = Visits(hear, began=datetime.fromtimestamp(start, UTC)), position
-    with closing(read_ahead(_looks(source, position, store, options), LOOKS_AHEAD)) as looks:
+    with closing(read_ahead(looks_at(source, position, store, options), LOOKS_AHEAD)) as looks:
         for result, model in looks:
             visits.recent = ()  # the groups know a stranger who returns, so `Visits` need not spend time on it
             _ask_about_new_tracks(result, model, asked)
@@ -87,35 +81,15 @@ def _in_video(source: Source, start: float, position: float, store: ModelStore, 
 
 
 def _ask_about_new_tracks(result: Result, model: Model, asked: set[int | None]) -> None:
-    """As the engine does once somebody is enrolled. `Visits` then links by these opinions, and needs no others."""
+    """As the engine does once somebody is enrolled.
+
+    `Visits` then links by this one opinion of each track. Without it, it would ask for up to four at each doubt.
+    """
     if model.network and not model.gallery:
         for face in result.faces:
             if not face.flaw and face.track not in asked:
                 asked.add(face.track)
                 face.view.keep(model, face.view.row(model), face.view.opinion(model.network))
-
-
-def _looks(source: Source, due: float, store: ModelStore, options: Options) -> Generator[tuple[Result, Model]]:
-    """As often as a stream searches for new faces. The frames in which it only follows them are skipped."""
-    if isinstance(source, VideoSource):
-        source.spacing = FRAME_SPACING
-    engine, gap = Engine(store.model, options), False
-    good_since: dict[int | None, float] = {}  # by track
-    for frame in source:
-        gap |= frame.gap
-        if frame.time >= due:
-            engine.install(store.model)
-            result = engine.step(replace(frame, gap=gap))
-            yield replace(result, image=NO_IMAGE), engine.model
-            good_since = {face.track: good_since.get(face.track, frame.time) for face in result.faces if not face.flaw}
-            due, gap = frame.time + _pause_after(result, good_since.values()), False
-
-
-def _pause_after(result: Result, good_since: Collection[float]) -> float:
-    if any(result.time - since < STRANGER_AFTER for since in good_since):
-        return FRAME_SPACING  # a new face is followed closely, or a short visit might never begin
-    all_are_good = result.faces and len(good_since) == len(result.faces)
-    return INTERVAL * (WHILE_FOLLOWING if all_are_good else 1)
 
 
 def _start_of(source: Source, file: MediaFile) -> float:

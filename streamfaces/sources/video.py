@@ -1,5 +1,6 @@
 """Video files."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from io import FileIO
@@ -81,10 +82,11 @@ class VideoSource(Source):
         index, failures, time, shape = 0, 0, 0.0, None
         self.damaged, due = 0, 0.0
         with self._decoder() as decoder:
-            if self.spacing > interval and _stamps_every_frame(decoder):
-                decoder.track.codec_context.skip_frame = "NONREF"  # no other frame needs these, so none suffers
+            packets = _readable_packets(decoder)
+            if self.spacing > interval:
+                packets = _worth_decoding(packets, decoder, self.spacing)
             start, tick = decoder.track.start_time, float(decoder.track.time_base)
-            for frame in decoder.frames(_readable_packets(decoder)):
+            for frame in decoder.frames(packets):
                 if frame is None:
                     failures += 1
                     continue
@@ -133,9 +135,24 @@ def _readable_packets(decoder: VideoDecoder) -> Iterator[av.Packet[Any]]:
             failures += 1
 
 
-def _stamps_every_frame(decoder: VideoDecoder) -> bool:
-    """H.264 in MP4 or Matroska. Elsewhere a frame's time may have to be worked out by counting."""
-    return decoder.track.codec_context.name == "h264" and decoder.container.format.name.startswith(("mov", "matroska"))
+def _worth_decoding(
+    packets: Iterator[av.Packet[Any]], decoder: VideoDecoder, spacing: float
+) -> Iterator[av.Packet[Any]]:
+    """For a reader of few frames: passes over those that no other frame needs.
+
+    Only where each frame has its time stamp, since elsewhere a frame's time is worked out by counting.
+    """
+    codec, container = decoder.track.codec_context, decoder.container.format.name
+    if codec.name == "h264" and container.startswith(("mov", "matroska")):
+        codec.skip_frame = "NONREF"
+    each_stands_alone = codec.name == "mjpeg" and container.startswith(("mov", "matroska", "avi"))
+    last, ticks = -math.inf, spacing / decoder.track.time_base
+    for packet in packets:
+        if each_stands_alone and packet.pts is not None:
+            if 0 < packet.pts - last < ticks:
+                continue
+            last = packet.pts
+        yield packet
 
 
 def _declared_frames(decoder: VideoDecoder) -> int:

@@ -148,6 +148,15 @@ def test_a_video_gives_its_visits_at_the_time_when_it_was_filmed(model, tmp_path
     assert visits_of(model)[1].place.endswith("a.mp4, 0:00:05 to 0:00:07")
 
 
+def test_somebody_who_passes_in_a_second_is_found_whenever_they_come(blank, tmp_path):
+    empty, passing = shot(), [np.roll(shot("hopper"), 5 * step, axis=1) for step in range(32)]
+    frames = [frame for wait in (4, 67, 70, 73) for frame in [empty] * wait + passing]
+    index(blank, write_video(tmp_path / "door.avi", frames))
+    visits = visits_of(blank)
+    assert [visit.time for visit in visits] == pytest.approx(np.divide([4, 103, 205, 310], 30), abs=0.35)
+    assert len({visit.group for visit in visits}) == 1
+
+
 def test_an_interrupted_video_goes_on_and_counts_nothing_twice(model, tmp_path):
     video = comings_and_goings(tmp_path / "door.avi")
     os.utime(video, (WRITTEN, WRITTEN))

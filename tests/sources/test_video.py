@@ -190,3 +190,15 @@ def test_program_may_end_in_the_middle_of_a_video(video):
     program = "import sys, streamfaces as s; frames = iter(s.open_source(sys.argv[1])); next(frames)"
     result = subprocess.run([sys.executable, "-c", program, video], capture_output=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("name", ["clip.avi", "clip.mp4"])
+def test_spaced_frames_keep_their_own_pictures_and_times(video, name, caplog):
+    source = open_source(video if name == video.name else ffmpeg("-i", video, "-crf", "5", video.with_name(name)))
+    whole = {round(frame.time, 3): frame.image for frame in source}
+    source.spacing = 0.12
+    frames = list(source)
+    gaps = np.diff([0, *(frame.time for frame in frames[1:]), 3])
+    assert gaps[:-1].min() >= 0.12 and gaps.max() < 0.35
+    assert all(np.array_equal(frame.image, whole[round(frame.time, 3)]) for frame in frames)
+    assert not caplog.text
