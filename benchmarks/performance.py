@@ -17,8 +17,12 @@ SECTIONS = {
     "methods": [],
     "gallery": [],
     "recording": [],
+    "history.indexing": [],
+    "history.million": [],
     "commands": [],
+    "calls": [],
     "kills": ["200", "10"],
+    "history.kills": [],
     "soak": ["500000"],
     "service_soak": [],
 }

@@ -1,1 +1,1 @@
-"""The figures of docs/history.md. Run each module on its own, as `python -m benchmarks.history.grouping`."""
+"""The history's benchmarks: `grouping` is a section of docs/accuracy.md, the others of docs/performance.md."""

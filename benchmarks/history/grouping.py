@@ -1,6 +1,5 @@
-"""How well `index` groups strangers, and how many earlier visits one enrolled photo names. Takes `sface` or `none`."""
+"""How well `index` groups strangers, and how many earlier visits one enrolled photo names."""
 
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ from streamfaces import Recognizer, StreamfacesError
 from streamfaces.history import History
 
 PHOTOS, SINGLES = 10, 800
+NETWORKS = {"sface": "SFace", "none": "None"}
 
 
 def pairs_among(labels: Iterable[object]) -> int:
@@ -29,16 +29,17 @@ def labelled_visits(model: Path, people: People) -> dict[int, str]:
 
 
 def grouped(model: Path, people: People, network: str) -> list[object]:
+    """Indexes their files, and gives the figures of a row."""
     run("index", model, *(path for paths in people.values() for path in paths), "--network", network)
     truth = labelled_visits(model, people)
     with History(model) as history:
         groups = {visit.id: visit.group for visit in history.visits(among=truth)}
     right = pairs_among((truth[visit], group) for visit, group in groups.items())
     precision, recall = right / max(pairs_among(groups.values()), 1), right / pairs_among(truth.values())
-    return [len(truth), len(people), len(set(groups.values())), f"{precision:.3f}", f"{recall:.3f}"]
+    return [NETWORKS[network], len(truth), len(people), len(set(groups.values())), f"{precision:.3f}", f"{recall:.3f}"]
 
 
-def named_afterwards(model: Path, people: People, photos: People) -> str:
+def named_afterwards(model: Path, people: People, photos: People) -> list[object]:
     """Each person is enrolled alone, from a photo that was not indexed, and then taken out of the model again."""
     truth, nobody = labelled_visits(model, people), model.read_bytes()
     enrolled, right, wrong = set(), 0, []
@@ -53,23 +54,35 @@ def named_afterwards(model: Path, people: People, photos: People) -> str:
         with History(model) as history:
             visits = list(history.visits(name=name, among=truth))
         right += sum(truth[visit.id] == name for visit in visits)
-        wrong += [f"{Path(visit.source).name} as {name}" for visit in visits if truth[visit.id] != name]
+        wrong += [f"`{Path(visit.source).name}`" for visit in visits if truth[visit.id] != name]
         model.write_bytes(nobody)
     theirs = sum(name in enrolled for name in truth.values())
-    return f"{len(enrolled)} enrolments named {right / theirs:.1%} of {theirs} earlier visits. Wrongly named: {wrong}."
+    return [len(enrolled), f"{right / theirs:.1%} of {theirs:,}", ", ".join(wrong) or "None"]
 
 
-def report(network: str = "sface") -> str:
+def report() -> str:
     split = lfw_split()
     singles = {name: photos[:1] for name, photos in list(split.strangers.items())[:SINGLES]}
     mix = {name: photos[:PHOTOS] for name, photos in split.enrolled.items()} | singles
     further = {name: photos[PHOTOS : PHOTOS + 1] for name, photos in split.enrolled.items() if len(photos) > PHOTOS}
-    with tempfile.TemporaryDirectory() as folder:
-        lfw, clips = Path(folder, "lfw.h5"), Path(folder, "signers.h5")
-        rows = [["LFW", *grouped(lfw, mix, network)], ["Signers", *grouped(clips, signers(), network)]]
-        named = named_afterwards(lfw, mix, further)
-    return f"{table(['Set', 'Visits', 'People', 'Groups', 'Precision', 'Recall'], rows)}\n\n{named}"
+    groups, named = [], []
+    for network, title in NETWORKS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            lfw, clips = Path(folder, "lfw.h5"), Path(folder, "signers.h5")
+            groups += [["LFW", *grouped(lfw, mix, network)], ["Signers", *grouped(clips, signers(), network)]]
+            named.append([title, *named_afterwards(lfw, mix, further)])
+    return f"""## Groups of strangers
+
+`index` gets {PHOTOS} LFW photos each of {len(split.enrolled)} people and one each of {len(singles)}, or the signers' \
+clips. Nobody is enrolled. *Precision* is the share of pairs in one group that are one person. *Recall* is the share \
+of one person's pairs that are in one group. The way of joining groups was chosen on these two sets.
+
+{table(["Set", "Network", "Visits", "People", "Groups", "Precision", "Recall"], groups)}
+
+Then LFW people are enrolled, each alone and from one further photo.
+
+{table(["Network", "People", "Their earlier visits that got the name", "So did, filed under somebody else"], named)}"""
 
 
 if __name__ == "__main__":
-    print(report(*sys.argv[1:]))
+    print(report())

@@ -1,6 +1,5 @@
-"""The whole `index` command on videos, and on large photos beside an OpenCV loop. Takes `videos` or `photos`."""
+"""The whole `index` command on videos, and on large photos beside an OpenCV loop."""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -8,12 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import data_folder, table
+from benchmarks.common import data_folder, headline, table
 from benchmarks.measured import run
 from benchmarks.protocols import signers
 from benchmarks.watch import SFace, ffmpeg, joined_clips
 from streamfaces import Recognizer, open_source
 from streamfaces.history import History
+from streamfaces.history.photos import SEARCHED_SIDE
 
 PHOTOS, PEER_PHOTOS = 100, 20  # the loop's pace is steady, and its start is not counted
 WIDTH, HEIGHT = 4000, 3000
@@ -45,7 +45,7 @@ def doorway(path: Path) -> Path:
     return path
 
 
-def videos(folder: Path) -> str:
+def videos(folder: Path) -> list[list[object]]:
     door = doorway(folder / "door.mp4")
     made = {
         "Visits of 12 s, half of the time": looped(door, 2),
@@ -58,7 +58,7 @@ def videos(folder: Path) -> str:
             length = source.length / source.fps
         seconds, peak, visits = indexed(video.with_suffix(".h5"), video)
         rows.append([title, f"{length:.0f}", visits, f"{length / seconds:.0f}", f"{peak:.0f}"])
-    return table(["640x480 H.264 at 30 frames a second", "Seconds", "Visits", "Times real time", "MB"], rows)
+    return rows
 
 
 def large_photos(folder: Path) -> list[Path]:
@@ -85,18 +85,33 @@ def peer_pace(peer: SFace, paths: list[Path], side: int) -> float:
     return len(paths) / (time.perf_counter() - began)
 
 
-def photos(folder: Path) -> str:
-    paths, peer = large_photos(folder / "photos"), SFace()
-    seconds, peak, visits = indexed(folder / "photos.h5", folder / "photos")
-    ours = len(paths) / seconds
-    rows = [[f"`index`: {visits} faces, {peak:.0f} MB", f"{ours:.1f}", ""]]
-    for side, count in ((WIDTH, PEER_PHOTOS // 4), (1280, PEER_PHOTOS), (640, PEER_PHOTOS)):
-        pace = peer_pace(peer, paths[:count], side)
-        rows.append([f"The loop, at {side} pixels", f"{pace:.1f}", f"{ours / pace:.1f}"])
-    return table([f"{len(paths)} photos of 12 megapixels", "Photos a second", "`index` is faster by"], rows)
+def report() -> str:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        on_video, paths, peer = videos(folder), large_photos(folder / "photos"), SFace()
+        seconds, peak, visits = indexed(folder / "photos.h5", folder / "photos")
+        counts = {WIDTH: PEER_PHOTOS // 4, SEARCHED_SIDE: PEER_PHOTOS, SEARCHED_SIDE // 2: PEER_PHOTOS}
+        paces = {side: peer_pace(peer, paths[:count], side) for side, count in counts.items()}
+    ours, speeds = len(paths) / seconds, sorted((row[3] for row in on_video), key=int)
+    on_photos = [[f"`index`, which finds {visits} faces in {peak:.0f} MB", f"{ours:.1f}", ""]]
+    on_photos += [[f"The loop, at {side} pixels", f"{pace:.1f}", f"{ours / pace:.1f}"] for side, pace in paces.items()]
+    beside_loop = f"{ours / paces[SEARCHED_SIDE]:.1f} times an OpenCV loop of YuNet and SFace"
+    return f"""## Indexing
+
+{headline("`index` on 640x480 video, nobody enrolled", f"{speeds[0]} to {speeds[-1]} times real time")}
+
+{headline("`index` on 12-megapixel photos, nobody enrolled", f"{ours:.0f} photos/s", beside_loop)}
+
+The times are of the whole command, with nobody enrolled. The videos are made of the signers' clips and an empty \
+corridor.
+
+{table(["640x480 H.264 at 30 frames a second", "Seconds", "Visits", "Times real time", "MB"], on_video)}
+
+The peer is a loop that reads each photo, scales it, and runs YuNet and SFace through OpenCV. `index` searches at \
+{SEARCHED_SIDE} pixels, so a loop at fewer is blind to small faces that it finds. Each photo is a 3 MB JPEG of one face.
+
+{table([f"{len(paths)} photos of 12 megapixels", "Photos a second", "`index` is faster by"], on_photos)}"""
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["videos", "photos"]:
-        with tempfile.TemporaryDirectory() as name:
-            print({"videos": videos, "photos": photos}[part](Path(name)), end="\n\n")
+    print(report())

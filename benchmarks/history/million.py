@@ -1,8 +1,4 @@
-"""A history of made visits: the time and memory of each use. Takes the number of visits, by default a million.
-
-Ten cameras run for 30 days. Half of the visits are of 200 enrolled people, and the others of strangers who come twice.
-Embeddings scatter around a person's as the network's do. Each visit has one small crop.
-"""
+"""A history of made visits: the time and memory of each use. Takes the number of visits, by default a million."""
 
 import math
 import sys
@@ -20,6 +16,7 @@ from benchmarks.measured import run
 from benchmarks.protocols import lfw_split
 from streamfaces import Recognizer
 from streamfaces.history import History
+from streamfaces.history.database import history_path
 from streamfaces.history.describing import packed
 from streamfaces.history.photos import subject_of
 from streamfaces.history.search import sketch_of
@@ -35,14 +32,15 @@ SCATTER, COMMON = 0.7, 0.42  # give one person's visits a likeness of 0.67, and 
 ADDED = 50
 
 
-def enrolled(path: Path) -> Recognizer:
+def enrolled(path: Path, people: int = PEOPLE) -> Recognizer:
     recognizer = Recognizer.open(path)
-    recognizer.enroll_many({name: photos[:1] for name, photos in islice(lfw_split().training.items(), PEOPLE)})
+    recognizer.enroll_many({name: photos[:1] for name, photos in islice(lfw_split().training.items(), people)})
     recognizer.save()
     return recognizer
 
 
 def fill(history: History, recognizer: Recognizer, count: int) -> None:
+    """Half of the visits are of the enrolled people, and the others of strangers who come twice."""
     rng, database, people = np.random.default_rng(0), history.database, recognizer.model.gallery.people
     known = recognizer.model.matcher.network.samples.astype(np.float32)
     width, start = embedding_in(known).shape[1], time.time() - DAYS * 86_400
@@ -51,7 +49,7 @@ def fill(history: History, recognizer: Recognizer, count: int) -> None:
     jpeg = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 10])[1].tobytes()
     with history.keeper.transaction():
         for camera in range(CAMERAS):
-            database.run("INSERT INTO sources (name) VALUES (?)", f"camera {camera}")
+            database.run("INSERT INTO sources (name) VALUES (?)", str(camera))
         for person in people:
             database.run("INSERT INTO groups (person, named_by) VALUES (?, 'engine')", person.id)
     for first in range(0, count, BLOCK):
@@ -104,7 +102,8 @@ def measured(path: Path) -> list[list[str]]:
         }.items():
             rows.append([title, f"{best_time(work)[0]:.3f}", ""])
         times = adding(history, recognizer)
-        rows.append(["Adding a stranger's visit: median, slowest", f"{np.median(times):.4f}, {max(times):.4f}", ""])
+        title = f"Adding a stranger's visit, without the network's time: median and slowest of {ADDED}"
+        rows.append([title, f"{np.median(times):.4f}, {max(times):.4f}", ""])
     for title, options in {"--name": [name], "--like": photos[:1], "--daily": ["--from", "yesterday"]}.items():
         seconds, peak = min(run("visits", path, title, *options, "--jsonl", out, "--overwrite") for _ in range(3))
         lines = len(out.read_text().splitlines())
@@ -120,7 +119,13 @@ def report(count: int = 1_000_000) -> str:
         recognizer = enrolled(path := Path(folder, "made.h5"))
         with History(path, create=True) as history:
             fill(history, recognizer, count)
-        return table([f"{count:,} visits", "Seconds", "MB"], measured(path))
+        size, rows = history_path(path).stat().st_size, measured(path)
+    return f"""## A large history
+
+Made visits of {CAMERAS} cameras in {DAYS} days, half of them by {PEOPLE} enrolled people. Their embeddings scatter \
+as the network's do. Each has one small crop, and the file takes {size / 1e9:.1f} GB.
+
+{table([f"{count:,} visits", "Seconds", "MB"], rows)}"""
 
 
 if __name__ == "__main__":
