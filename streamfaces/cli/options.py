@@ -1,12 +1,13 @@
 """Arguments and options that several commands share."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from streamfaces.errors import StreamfacesError
+from streamfaces.errors import StorageError, StreamfacesError
 from streamfaces.model.matching.method_names import DEFAULT_METHOD, METHOD_TITLES
 from streamfaces.system.files import with_home
 from streamfaces.system.quantities import bytes_in, keep_time_in, seconds_in, share_in
@@ -23,6 +24,21 @@ class FilePath(click.ParamType):
         if "://" in str(value):
             self.fail("a file is wanted here, not a URL. Check the order of the arguments.", param, ctx)
         return Path(with_home(value))
+
+
+class ModelPath(FilePath):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        """An empty name, as a script's unset variable gives, is the present folder."""
+        path = super().convert(value, param, ctx)
+        if path.is_dir():
+            raise StorageError(f"{path} is a folder, not a model. Name a file such as home.h5, before any source.")
+        return path
+
+
+class Speed(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        speed = super().convert(value, param, ctx)
+        return self.fail(f"{value} is no number.", param, ctx) if math.isnan(speed) else speed
 
 
 class Percentage(click.ParamType):
@@ -92,7 +108,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 FILE = FilePath()
 
-model_argument = click.argument("model", type=FILE)
+model_argument = click.argument("model", type=ModelPath())
 cropped_option = click.option(
     "--cropped/--detect",
     default=None,

@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import h5py
 import pytest
+from click import BadParameter
 from click.testing import CliRunner
 
 from streamfaces import StreamfacesError, open_source
@@ -108,6 +109,19 @@ def test_not_even_overwrite_replaces_an_input(folder):
         file["images"] = portrait("collins")[None]
     with pytest.raises(ArgumentError, match="given twice"):
         call("identify model.h5 faces.h5:/images --jsonl faces.h5 --overwrite")
+
+
+@pytest.mark.parametrize("model", ["", ".", "/"])
+@pytest.mark.parametrize("command", ["watch clip.avi", "index clip.avi", "enroll Ada collins.png", "visits"])
+def test_a_folder_is_no_model(command, model):
+    name, *rest = command.split()
+    with pytest.raises(StreamfacesError, match="is a folder"):
+        CliRunner().invoke(cli, [name, model, *rest], catch_exceptions=False, standalone_mode=False)
+
+
+def test_a_speed_is_a_number():
+    with pytest.raises(BadParameter, match="no number"):
+        call("replay run.h5 --speed nan")
 
 
 def test_a_name_may_begin_with_a_tilde(folder):

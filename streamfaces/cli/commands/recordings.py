@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from streamfaces.cli.console import counted, echo, eprint, progress, stopping_on_signal
-from streamfaces.cli.options import FILE, Duration, follow_links_option, jsonl_option, overwrite_option
+from streamfaces.cli.options import FILE, Duration, Speed, follow_links_option, jsonl_option, overwrite_option
 from streamfaces.cli.outputs import line_writer
 from streamfaces.cli.recording_options import recorder_from, recording_options
 from streamfaces.cli.view import replay_in_page, view_option
@@ -75,7 +75,7 @@ def _face_spotter() -> Callable[[Frame], bool]:
 @click.command()
 @recording_argument
 @other_model_option
-@click.option("--speed", type=click.FloatRange(0.001), help="Play at this multiple of real time, not at full speed.")
+@click.option("--speed", type=Speed(0.001), help="Play at this multiple of real time, not at full speed.")
 @click.option("--from", "start", metavar="TIME", help=f"Begin here: {TIME_HELP}")
 @click.option("--to", "end", metavar="TIME", help="End here.")
 @click.option("--verify", is_flag=True, help="Check that the recorded run is reproduced, learning included.")
