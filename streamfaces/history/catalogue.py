@@ -75,7 +75,7 @@ class Catalogue:
             if source in self._taken and file.path.stat().st_size:  # each empty file should be reported
                 return Outcome.COPY
             elsewhere = name not in (None, file.name)
-            moved = elsewhere and (outdated or not os.path.lexists(name))
+            moved = elsewhere and (outdated or not os.path.lexists(name.removesuffix(f":{file.dataset}")))
             if moved:
                 database.run("UPDATE sources SET name = ?, outdated = 0 WHERE id = ?", file.name, source)
             if position is None:
