@@ -13,8 +13,8 @@ from streamfaces.fitting.inputs import DatasetInput
 from streamfaces.fitting.partial_fit import PartialFit
 from streamfaces.fitting.plan import Plan
 from streamfaces.fitting.rows import Counts
+from streamfaces.model.basis_codec import decode_eigenspace, encode_eigenspace
 from streamfaces.model.storage.file import remove_checkpoint
-from streamfaces.model.storage.metric_codec import decode_eigenspace, encode_eigenspace
 from streamfaces.subspace.moments import Moments
 from streamfaces.subspace.reservoir import Reservoir
 from streamfaces.system.array_files import read_file, write_file

@@ -21,7 +21,6 @@ from streamfaces.subspace.pca import Eigenspace
 WHITENED_SHARE = 0.75  # of the components; the rest is room for what the stream teaches
 FACES_PER_DIRECTION = 4  # fewer cannot estimate a direction's variance
 BETWEEN_SPARED = 0.7
-PEOPLE_FOR_SEPARATIONS = 5
 PEOPLE_FOR_HALF_TRUST = 10  # in what a gallery says about how faces vary
 # The spectrum outside the whitened directions falls away from their level, and is taken to lie this far below it.
 RESIDUAL_LEVEL = 0.25

@@ -18,7 +18,6 @@ class DatasetSource(Source):
         with DatasetReader(path, dataset, follow_links=follow_links) as reader:
             super().__init__(reader.name, length=len(reader), fps=reader.fps or DEFAULT_FPS)
             self.still = reader.file_name(0) is not None
-        self.path, self.dataset, self.follow_links = path, reader.dataset, follow_links
         self.reader = reader  # closed; `reopened` gives one to read with
 
     def _frames(self) -> Generator[Frame]:
