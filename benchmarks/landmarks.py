@@ -44,10 +44,10 @@ def landmark_regressions(photos: list[Path]) -> list[np.ndarray]:
         if stage == FROM_LANDMARKS[0]:
             examples += under_covers
         images, truths, guesses = zip(*examples, strict=True)
-        descriptions, transforms = zip(*map(view.look, images, guesses, strict=True), strict=True)
+        descriptions, transforms = view.look(images, guesses)
         errors = [moved(truth, to_view) - view.landmarks for truth, to_view in zip(truths, transforms, strict=True)]
-        regressions.append(_ridge(np.array(descriptions), np.array(errors, np.float32).reshape(-1, 10)))
-        guesses = [view.corrected(*seen, regressions[-1]) for seen in zip(descriptions, transforms, strict=True)]
+        regressions.append(_ridge(descriptions, np.array(errors, np.float32).reshape(-1, 10)))
+        guesses = view.corrected(descriptions, transforms, regressions[-1])
         examples = list(zip(images, truths, guesses, strict=True))
     return regressions
 

@@ -1,11 +1,13 @@
 """Five landmarks from a rough guess, by supervised descent (Xiong and De la Torre 2013).
 
 Each stage cuts the face out by the present guess, and a linear map from its Gabor magnitudes corrects the
-guess. Both detectors and ready-cut faces end here, so all crops are aligned alike.
+guess. Both detectors and ready-cut faces end here, so all crops are aligned alike. The faces of one picture go
+through a stage together, which is quicker than one by one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -24,15 +26,17 @@ class LandmarkStage:
         self.landmarks = (TEMPLATE - (55.5, 68)) * zoom + (side - 1) / 2
         self._bank = GaborBank(side, ((3.5, 1), (7, 1)), orientations=6, grid=grid)
 
-    def look(self, image: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The description of the face, and the transform from the image to this view."""
-        transform = similarity(guess, self.landmarks)
+    def look(self, images: Iterable[np.ndarray], guesses: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """For each face its description, and the transform from its image to this view."""
+        transforms = [similarity(guess, self.landmarks) for guess in guesses]
+        views = [grey(warp(image, transform, self.side)) for transform, image in zip(transforms, images, strict=False)]
+        return self._bank(np.array(views)).reshape(len(views), -1), transforms
 
-        return self._bank(grey(warp(image, transform, self.side))[None]).ravel(), transform
-
-    def corrected(self, description: np.ndarray, transform: np.ndarray, regression: np.ndarray) -> np.ndarray:
-        correction = description @ regression[:-1] + regression[-1]
-        return moved(self.landmarks + correction.reshape(5, 2), cv2.invertAffineTransform(transform))
+    def corrected(
+        self, descriptions: np.ndarray, transforms: Sequence[np.ndarray], regression: np.ndarray
+    ) -> list[np.ndarray]:
+        in_view = self.landmarks + (descriptions @ regression[:-1] + regression[-1]).reshape(-1, 5, 2)
+        return list(map(moved, in_view, map(cv2.invertAffineTransform, transforms), strict=True))
 
 
 _WIDE, _CLOSE = LandmarkStage(40, 0.4, 12), LandmarkStage(56, 0.66, 16)
@@ -42,30 +46,32 @@ FROM_LANDMARKS = (2, 3)
 SETTLED = 0.025  # of a face's width; landmarks that moved less need no second correction
 
 
-def refine(image: np.ndarray, guess: np.ndarray, stages: Sequence[int]) -> np.ndarray:
-    for stage in stages:
-        guess = VIEWS[stage].corrected(*VIEWS[stage].look(image, guess), _regressions()[stage])
-    return guess
+def refine(image: np.ndarray, guesses: list[np.ndarray], stages: Sequence[int]) -> list[np.ndarray]:
+    for stage in stages if guesses else ():
+        guesses = VIEWS[stage].corrected(*VIEWS[stage].look(repeat(image), guesses), _regressions()[stage])
+    return guesses
 
 
-def after_small_move(image: np.ndarray, face: Detection) -> Detection:
-    """Where the last frame's face is now, by its landmarks alone. One stage is enough if it has hardly moved."""
-    landmarks = refine(image, face.landmarks, FROM_LANDMARKS[-1:])
-    if np.abs(landmarks - face.landmarks).max() > SETTLED * face.box[2]:
-        landmarks = refine(image, landmarks, FROM_LANDMARKS)
-    return face.moved_to(landmarks)
+def after_small_move(image: np.ndarray, faces: Sequence[Detection]) -> list[Detection]:
+    """Where the last frame's faces are now, by their landmarks alone. One stage is enough for one that hardly moved."""
+    landmarks = dict(zip(faces, refine(image, [face.landmarks for face in faces], FROM_LANDMARKS[-1:]), strict=True))
+    unsettled = [face for face in faces if np.abs(landmarks[face] - face.landmarks).max() > SETTLED * face.box[2]]
+    landmarks.update(
+        zip(unsettled, refine(image, [landmarks[face] for face in unsettled], FROM_LANDMARKS), strict=True)
+    )
+    return [face.moved_to(landmarks[face]) for face in faces]
 
 
 def after_large_move(image: np.ndarray, face: Detection) -> Detection:
-    """The same, beginning with a wider look."""
-    return face.moved_to(refine(image, face.landmarks, (1, *FROM_LANDMARKS)))
+    """The same for one face, beginning with a wider look."""
+    return face.moved_to(refine(image, [face.landmarks], (1, *FROM_LANDMARKS))[0])
 
 
 def of_cropped(picture: np.ndarray) -> np.ndarray:
     """The landmarks of a ready-cut face. Nothing says where they are, so its mirror image is asked too."""
     guess, stages = guess_for_cropped(*picture.shape[:2]), (0, 1, 1, 2, 2, 3, 3)
-    flipped = mirrored(refine(cv2.flip(picture, 1), guess, stages), picture.shape[1])
-    return (refine(picture, guess, stages) + flipped) / 2
+    (landmarks,), (flipped,) = (refine(image, [guess], stages) for image in (picture, cv2.flip(picture, 1)))
+    return (landmarks + mirrored(flipped, picture.shape[1])) / 2
 
 
 def mirrored(landmarks: np.ndarray, width: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Faces as a model sees them: found, aligned and described."""
 
 import math
+from collections.abc import Iterable, Sequence
 from copy import replace
 from dataclasses import dataclass
 
@@ -78,22 +79,28 @@ class Observer:
         blank = np.zeros((32, 32, 3), np.uint8)
         if not self.extractor.cropped:
             self.extractor.detector.in_region(blank, (0, 0, 32, 32), [])
-        self._observed(blank, align_cropped(blank, None))
+        self._observed(blank, [align_cropped(blank, None)])
         if network := self.model.network:
             network.load()
 
     def in_picture(self, image: np.ndarray) -> list[Observation]:
-        return [self._observed(image, face) for face in self.extractor.in_picture(image)]
+        return self._observed(image, self.extractor.in_picture(image))
 
-    def at(self, image: np.ndarray, detection: Detection) -> Observation:
-        return self._observed(image, self.extractor.at(image, detection))
+    def at(self, image: np.ndarray, detections: Iterable[Detection]) -> list[Observation]:
+        return self._observed(image, [self.extractor.at(image, detection) for detection in detections])
 
-    def described(self, face: AlignedFace, thumbnail: np.ndarray) -> Observation:
-        row = self.model.features(face.crop[None])[0]
-        return Observation(face, row, self.model.matcher.metric.describe(row), thumbnail)
+    def described(self, faces: Sequence[AlignedFace], thumbnails: Iterable[np.ndarray]) -> list[Observation]:
+        """All at once, so that a crowd reads the basis from memory once and not for each face."""
+        if not faces:
+            return []
+        rows = self.model.features(np.array([face.crop for face in faces]))
+        embedded = self.model.matcher.metric.describe(rows)
+        # Copies, or a face that a track keeps would keep the whole crowd's arrays.
+        embeddings = map(Embedded, map(np.copy, embedded.vector), embedded.unusualness, strict=True)
+        return list(map(Observation, faces, map(np.copy, rows), embeddings, thumbnails, strict=True))
 
-    def _observed(self, image: np.ndarray, face: AlignedFace) -> Observation:
-        return self.described(face, _thumbnail(image, face.box))
+    def _observed(self, image: np.ndarray, faces: list[AlignedFace]) -> list[Observation]:
+        return self.described(faces, [_thumbnail(image, face.box) for face in faces])
 
 
 def _thumbnail(image: np.ndarray, box: Box) -> np.ndarray:

@@ -25,6 +25,6 @@ class FaceSpotter:
             self._scheduler.region(image, frame.time, urgent=True)
             self._faces = detector.in_picture(image)
         elif region := self._scheduler.region(image, frame.time, urgent=False):
-            still_there = [face for known in self._faces if (face := detector.near(image, known))]
+            still_there = [face for face in detector.near_each(image, self._faces) if face]
             self._faces = still_there or detector.in_region(image, region, [], self._scheduler.quick)
         return bool(self._faces)

@@ -80,39 +80,44 @@ class _Search:
         self.pairs: Pairs = []
         self.missing = tracks
         self.unclaimed: list[Observation] = []  # detected, and given to no track
+        self._taken: list[Detection] = []  # the places of `pairs`
         self._image, self._time, self._observer = frame.image, frame.time, observer
 
     def follow_steady_faces(self) -> None:
         """A good face that was detected a moment ago needs no detector: it has not changed, or moved a little."""
+        moved: list[Track] = []
+        changed: dict[Track, Detection] = {}
         for track in self._just_missing():
             seen, waited = track.seen, self._time - track.detected_at
             longest_wait = DETECT_NEW_EVERY if track.good_frames < NEW_FRAMES else DETECT_UNCHANGED_EVERY
             if not track.votes or waited >= longest_wait:
                 continue
             if unchanged := seen.found_again_in(self._image):
-                seen = unchanged
-            elif waited >= DETECT_EVERY:
-                continue
+                self._pair_if_free(track, unchanged)
+            elif waited < DETECT_EVERY:
+                moved.append(track)
+        places = after_small_move(self._image, [track.seen.detection for track in moved])
+        for track, place in zip(moved, places, strict=True):
+            if (seen := track.seen.moved_to(place)).still_in(self._image):
+                self._pair_if_free(track, seen)
             else:
-                seen = seen.moved_to(after_small_move(self._image, seen.detection))
-            if (unchanged or seen.still_in(self._image)) and self._is_free(seen.detection):
-                self._pair(track, seen)
-            else:
-                self._pair_if_alike(track, seen.detection, max(STEADY, self._observer.same_person))
+                changed[track] = place
+        for track, seen in zip(changed, self._observer.at(self._image, changed.values()), strict=True):
+            self._pair_if_alike(track, seen, max(STEADY, self._observer.same_person))
 
     def detect(self, scheduler: DetectionScheduler) -> None:
         """Looks near each missing face, and in the rest of the frame when that is due."""
-        detector, taken = self._observer.extractor.detector, [seen.detection for _, seen in self.pairs]
+        detector, taken, sought = self._observer.extractor.detector, self._taken, self._just_missing()
         found: list[Detection] = []
         may_have_jumped = False
-        for track in self._just_missing():
-            face = detector.near(self._image, track.seen.detection)
+        nearby = detector.near_each(self._image, [track.seen.detection for track in sought])
+        for track, face in zip(sought, nearby, strict=True):
             if face and is_new(face, taken + found):
                 found.append(face)
             may_have_jumped |= face is None and track.detected_at >= scheduler.scanned_at
         if region := scheduler.region(self._image, self._time, urgent=may_have_jumped, following=bool(taken or found)):
             found += detector.in_region(self._image, region, taken + found, scheduler.quick)
-        self.unclaimed = [self._observer.at(self._image, face) for face in found]
+        self.unclaimed = self._observer.at(self._image, found)
 
     def link_by_appearance(self) -> None:
         """The most alike track and face are linked first."""
@@ -130,12 +135,14 @@ class _Search:
         """
         displaced = []
         for track in list(self.missing):
-            last, held = track.seen.detection, None
+            last = track.seen.detection
             if track.votes and track.frames_missed < PATIENCE:
-                held = self._pair_if_alike(track, after_large_move(self._image, last), self._observer.same_person)
-            if held:
-                self.unclaimed = [seen for seen in self.unclaimed if is_new(seen.detection, [held.detection])]
-            elif not is_new(last, [seen.detection for seen in self.unclaimed]):
+                (held,) = self._observer.at(self._image, [after_large_move(self._image, last)])
+                self._pair_if_alike(track, held, self._observer.same_person)
+                if track not in self.missing:
+                    self.unclaimed = [seen for seen in self.unclaimed if is_new(seen.detection, [held.detection])]
+                    continue
+            if not is_new(last, [seen.detection for seen in self.unclaimed]):
                 displaced.append(track)
         return displaced
 
@@ -149,19 +156,16 @@ class _Search:
             return max(track.likeness(seen), self._observer.same_person)
         return track.likeness(seen)
 
-    def _pair_if_alike(self, track: Track, detection: Detection, least: float) -> Observation | None:
-        if not self._is_free(detection):
-            return None
-        seen = self._observer.at(self._image, detection)
-        if seen.face.flaw or track.likeness(seen) < least:
-            return None
-        self._pair(track, seen)
-        return seen
+    def _pair_if_alike(self, track: Track, seen: Observation, least: float) -> None:
+        if not seen.face.flaw and track.likeness(seen) >= least:
+            self._pair_if_free(track, seen)
+
+    def _pair_if_free(self, track: Track, seen: Observation) -> None:
+        if is_new(seen.detection, self._taken):
+            self._pair(track, seen)
 
     def _pair(self, track: Track, seen: Observation) -> None:
         track.frames_missed = 0
         self.missing.remove(track)
         self.pairs.append((track, seen))
-
-    def _is_free(self, detection: Detection) -> bool:
-        return is_new(detection, [seen.detection for _, seen in self.pairs])
+        self._taken.append(seen.detection)

@@ -157,12 +157,12 @@ def _view_record(face: AlignedFace) -> ViewRecord:
 def _decode_track(record: TrackRecord, arrays: Arrays, observer: Observer) -> Track:
     crops = _picture(arrays, "crops", (len(record.views), *CROP_SHAPE))
     thumbnails = _picture(arrays, "thumbnails", (len(record.views), THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    seen, *views = (
-        observer.described(
-            AlignedFace(Detection(view.box, np.array(view.landmarks), view.turn), crop, view.flaw), small
-        )
-        for view, crop, small in zip(record.views, crops, thumbnails, strict=True)
-    )
+    faces = [
+        AlignedFace(Detection(view.box, np.array(view.landmarks), view.turn), crop, view.flaw)
+        for view, crop in zip(record.views, crops, strict=True)
+    ]
+    # One at a time, as they were first described, so that they are rounded alike.
+    seen, *views = (observer.described([face], [small])[0] for face, small in zip(faces, thumbnails, strict=True))
     sketches = arrays["sketches"].astype(np.uint64).reshape(len(record.votes), len(sketch(seen.embedding.vector)))
     network = observer.model.network
     values = floats(arrays, "opinions", -1).reshape(len(views), network.load().width + SETTING_WIDTH if network else 0)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 
+import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
@@ -61,6 +62,16 @@ _single_threaded = TemporarySetting(_one_blas_thread)
 def single_threaded() -> TemporarySetting:
     """Holds BLAS to one thread: work on one face is too small to share, and results must not depend on the cores."""
     return _single_threaded
+
+
+@cache
+def keep_large_blocks_on_heap() -> None:
+    """Spares a detector's working arrays the fresh pages that glibc would give them in each scan, at twice the time.
+
+    By itself, glibc keeps freed blocks for reuse up to the size of the largest that it has taken back. So this changes
+    no setting, and touches no memory: it only hands back a large block.
+    """
+    np.empty(LARGEST_ON_HEAP - LARGE_ARRAY, np.uint8)
 
 
 def use_one_heap() -> None:

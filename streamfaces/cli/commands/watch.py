@@ -177,7 +177,9 @@ def _status(service: Service) -> Iterator[Callable[[], None]]:
 
         def update() -> None:
             faces = [face for camera in cameras if camera.latest for face in camera.latest.faces]
-            names = ", ".join(face.name or "unknown" for face in faces) or "nobody"
+            named = [face.name for face in faces if face.name]
+            unknown = [f"{len(faces) - len(named)} unknown"] * (len(faces) > len(named))
+            names = ", ".join(named + unknown) or "nobody"
             dropped = f" | {total('dropped')} dropped" if any(source.live for source in sources) else ""
             bar.set_postfix_str(f"{names} | {recognizer.model.basis.faces_seen - seen} learned{dropped}", refresh=False)
             bar.update(sum(camera.frames for camera in cameras) - bar.n)

@@ -1,6 +1,7 @@
 """Finding faces at any size of picture and face, with either detector."""
 
 import threading
+from collections.abc import Iterable, Sequence
 from copy import replace
 
 import cv2
@@ -86,7 +87,7 @@ class FaceDetector:
             seen = [_turned_in_place(face, turns) for face in found[:FACES_ASKED]]
             if upright < WELL_PLACED:
                 seen += self._scan(image, float(np.clip(side / 4, 128, 320)) / side, 16, turns)[:FACES_ASKED]
-            confidence = _best_confidence([face for rough in seen if (face := self.near(image, rough))])
+            confidence = _best_confidence(self.near_each(image, seen))
             if confidence > to_beat:
                 best, to_beat = turns, confidence
         return best
@@ -106,13 +107,21 @@ class FaceDetector:
 
     def near(self, image: np.ndarray, face: Detection) -> Detection | None:
         """The face at about this place and size, with exact landmarks."""
-        to_window = similarity(face.landmarks, SEARCH_LANDMARKS)
-        found = self._detector.central(warp(image, to_window, SEARCH_SIDE))
-        if found is None:
-            return None
-        found = found.transformed(cv2.invertAffineTransform(to_window))
-        landmarks = refine(image, found.landmarks, FROM_LANDMARKS if self._detector.gives_landmarks else FROM_A_BOX)
-        return replace(found, landmarks=landmarks, turn=max(found.turn, turn_of(landmarks)))
+        return self.near_each(image, [face])[0]
+
+    def near_each(self, image: np.ndarray, faces: Sequence[Detection]) -> list[Detection | None]:
+        found: dict[Detection, Detection] = {}
+        for face in faces:
+            to_window = similarity(face.landmarks, SEARCH_LANDMARKS)
+            if in_window := self._detector.central(warp(image, to_window, SEARCH_SIDE)):
+                found[face] = in_window.transformed(cv2.invertAffineTransform(to_window))
+        stages = FROM_LANDMARKS if self._detector.gives_landmarks else FROM_A_BOX
+        refined = refine(image, [rough.landmarks for rough in found.values()], stages)
+        exact = {
+            face: replace(rough, landmarks=landmarks, turn=max(rough.turn, turn_of(landmarks)))
+            for (face, rough), landmarks in zip(found.items(), refined, strict=True)
+        }
+        return [exact.get(face) for face in faces]
 
     def _scan(self, image: np.ndarray, scale: float, margin: int = 0, turns: int = 0) -> list[Detection]:
         """Looks at the picture scaled and turned, and gives the places in the picture as it is."""
@@ -131,8 +140,7 @@ class FaceDetector:
 
     def _confirmed(self, image: np.ndarray, seen: list[Detection], known: list[Detection]) -> list[Detection]:
         new: list[Detection] = []
-        for rough in seen:
-            face = self.near(image, rough) if is_new(rough, known + new) else None
+        for face in self.near_each(image, [rough for rough in seen if is_new(rough, known)]):
             if face and is_new(face, known + new):
                 new.append(face)
         return new
@@ -161,9 +169,12 @@ def _turned_in_place(face: Detection, turns: int) -> Detection:
     return face.transformed(cv2.getRotationMatrix2D((x + width / 2, y + height / 2), -90 * turns, 1))
 
 
-def _best_confidence(faces: list[Detection]) -> float:
-    return max((face.confidence for face in faces), default=0.0)
+def _best_confidence(faces: Iterable[Detection | None]) -> float:
+    return max((face.confidence for face in faces if face), default=0.0)
 
 
 def is_new(face: Detection, known: list[Detection]) -> bool:
-    return all(overlap(face.box, other.box) < SAME_PLACE for other in known)
+    # In a crowd, comparing two edges rules out most of the others at a fraction of the cost of their overlap.
+    left, right = face.box[0], face.box[0] + face.box[2]
+    in_line = [box for other in known if (box := other.box)[0] < right and left < box[0] + box[2]]
+    return all(overlap(face.box, box) < SAME_PLACE for box in in_line)

@@ -10,6 +10,7 @@ import numpy as np
 from streamfaces.faces.detection.base import SEARCH_SIDE, most_central
 from streamfaces.faces.geometry import Detection, turn_of
 from streamfaces.faces.weights import YUNET, fetch, open_network
+from streamfaces.system.process_settings import keep_large_blocks_on_heap
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
@@ -26,6 +27,7 @@ class YuNet:
 
     def __init__(self) -> None:
         self._network = open_network(_with_free_size(fetch(YUNET)))
+        keep_large_blocks_on_heap()
 
     def scan(self, image: np.ndarray) -> list[Detection]:
         height, width = image.shape[:2]
