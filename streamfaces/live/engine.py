@@ -20,7 +20,7 @@ from streamfaces.model.network import Network
 from streamfaces.sources import Frame
 
 # Recordings store this. Raise it with any change to what the engine decides, and remake recordings/sample.h5.
-RULES_VERSION = 4
+RULES_VERSION = 5
 # A face this near to its threshold may be the enrolled person on a bad day.
 RESEMBLANCE = 0.6
 TEACH_EVERY = 3  # good frames of a track
@@ -42,7 +42,7 @@ class Engine:
         self.observer = Observer(model, options.cropped)
         self.tracker = Tracker()
         self.selector = FaceSelector(model.features.width)
-        self._rankings: dict[Track, Ranking | None] = {}  # of the last frame, for the faces that have not changed
+        self._rankings: dict[Track, Ranking] = {}  # of the last frame, for the faces that have not changed
 
     @property
     def model(self) -> Model:
@@ -75,7 +75,7 @@ class Engine:
 
     def step(self, frame: Frame) -> Result:
         """Labels the next frame of a stream. The faces that should teach are left in `selector`."""
-        rankings: dict[Track, Ranking | None] = {}
+        rankings: dict[Track, Ranking] = {}
         for track, seen in self.tracker.update(frame, self.observer):
             unchanged = seen.embedding is track.seen.embedding and track in self._rankings
             track.seen = seen
@@ -95,14 +95,11 @@ class Engine:
         """There is nothing to ask it while nobody is enrolled."""
         return self.model.network if self.model.gallery else None
 
-    def _ranking(self, track: Track) -> Ranking | None:
-        """None for a good face that still waits for the network."""
-        opinion = None
-        if self._network and not track.seen.face.flaw and (opinion := track.opinions.of(track.seen)) is None:
-            return None
+    def _ranking(self, track: Track) -> Ranking:
+        opinion = track.opinions.of(track.seen) if self._network and not track.seen.face.flaw else None
         return self.model.matcher.ranking(track.seen.embedding, self.options.wrong_names, opinion)
 
-    def _most_in_need(self, frame: Frame, rankings: dict[Track, Ranking | None]) -> list[Track]:
+    def _most_in_need(self, frame: Frame, rankings: dict[Track, Ranking]) -> list[Track]:
         """One track at most, so that a crowd does not stall the picture. A photo has no next frame to wait for."""
         needs = {
             track: track.opinions.need(track.seen, frame.time, ranking, self._eigenfaces_disagree(ranking))
@@ -113,19 +110,17 @@ class Engine:
         waiting.sort(key=lambda track: (-needs[track], track.opinions.asked_at, -track.seen.face.box[2]))
         return waiting if frame.gap else waiting[:1]
 
-    def _eigenfaces_disagree(self, ranking: Ranking | None) -> bool:
+    def _eigenfaces_disagree(self, ranking: Ranking) -> bool:
         """Whether they alone would give a name that the joint score does not."""
-        if ranking is None:
-            return False
         matcher, wrong_names = self.model.matcher, self.options.wrong_names
         return any(
             person.score < person.threshold and opinions.eigenfaces >= matcher.own_threshold(person.name, wrong_names)
             for person, opinions in zip(*ranking, strict=True)
         )
 
-    def _label(self, frame: Frame, track: Track, ranking: Ranking | None, opinion: np.ndarray | None) -> Face:
-        seen, undecided = track.seen, ranking is None
-        ranking = ranking or self.model.matcher.ranking(seen.embedding, self.options.wrong_names)
+    def _label(self, frame: Frame, track: Track, ranking: Ranking, opinion: np.ndarray | None) -> Face:
+        seen = track.seen
+        undecided = self._network is not None and not ranking.is_joint  # it still waits for the network
         best, supported = next(iter(ranking.closest), None), False
         if seen.face.flaw:
             # Poor faces all look alike, so a track could pass through them to another person.

@@ -67,7 +67,7 @@ class TrackOpinions:
         weights = np.maximum(alike, 0.05, dtype=np.float32)
         return weights @ np.array([opinion.values for opinion in self.kept]) / weights.sum()
 
-    def need(self, seen: Observation, time: float, ranking: Ranking | None, eigenfaces_disagree: bool) -> Need:
+    def need(self, seen: Observation, time: float, ranking: Ranking, eigenfaces_disagree: bool) -> Need:
         """`ranking` is by the opinions so far, if they hold for this view."""
         if not self.kept:
             return Need.FIRST
@@ -75,7 +75,7 @@ class TrackOpinions:
         if waited < SHORTEST_WAIT:
             return Need.NONE
         drift = self._likeness_to(self.kept[alike.argmax()].view) - alike
-        if ranking is None or alike.max() < HOLDS_FROM or ((drift > DRIFT) & (alike < MAY_HOLD_FROM)).any():
+        if not ranking.is_joint or alike.max() < HOLDS_FROM or ((drift > DRIFT) & (alike < MAY_HOLD_FROM)).any():
             return Need.NEW_VIEW
         best = ranking.closest[0]
         in_doubt = eigenfaces_disagree or abs(best.score - best.threshold) < DOUBT

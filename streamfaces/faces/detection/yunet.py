@@ -52,7 +52,7 @@ class YuNet:
 
     def _candidates(self, image: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Boxes, landmarks and confidences of every anchor that is at least this sure."""
-        outputs = self._network.run(OUTPUTS, {"input": image.transpose(2, 0, 1)[None].astype(np.float32, order="C")})
+        outputs = self._network.run(OUTPUTS, {"input": np.array([cv2.split(image)], np.float32)})
         found = [np.empty((0, 15))]
         for level, stride in enumerate(STRIDES):
             face, thing, box, points = (output[0] for output in outputs[4 * level : 4 * level + 4])

@@ -53,6 +53,11 @@ class Ranking(NamedTuple):
     closest: tuple[Candidate, ...]  # the closest first
     opinions: tuple[Opinions, ...]  # of each of those
 
+    @property
+    def is_joint(self) -> bool:
+        """Whether the network's opinion counts in it."""
+        return any(opinions.network is not None for opinions in self.opinions)
+
 
 class Scores(NamedTuple):
     """Of one face or many, against each of some people."""
