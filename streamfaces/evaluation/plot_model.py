@@ -13,7 +13,8 @@ from streamfaces.faces.crops import decode_crops, window_of
 from streamfaces.faces.features.base import Features
 from streamfaces.model.matching.methods import FEATURES_KEPT
 from streamfaces.model.matching.variants import BlendedMetric
-from streamfaces.model.model import Model, rows_of
+from streamfaces.model.model import Model
+from streamfaces.model.projection import rows_of
 from streamfaces.model.training import TRAINING_PEOPLE
 from streamfaces.subspace.bartlett import independent_images
 from streamfaces.subspace.batch import Projection

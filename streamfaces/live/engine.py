@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from streamfaces.live.observation import Observation, Observer
-from streamfaces.live.opinions import Need, Opinion
+from streamfaces.live.opinions import Need
 from streamfaces.live.results import Face, Result
 from streamfaces.live.selection import FaceSelector
 from streamfaces.live.track import Track
@@ -59,10 +59,15 @@ class Engine:
             self.tracker.end_tracks()
         people_changed = model.gallery != old.gallery
         for track in self.tracker.tracks:
-            track.seen = track.seen.under(model)
-            track.opinions.kept = [Opinion(values, view.under(model)) for values, view in track.opinions.kept]
+            track.renew_views(lambda view: view.under(model))
             if people_changed:
                 track.votes = []
+
+    def describe_singly(self) -> None:
+        """Describes the tracks' faces again, as a replay that begins here will. Together, they round otherwise."""
+        self._rankings = {}
+        for track in self.tracker.tracks:
+            track.renew_views(lambda view: self.observer.described([view.face], [view.thumbnail])[0])
 
     def identify(self, frame: Frame) -> Result:
         """Labels a picture on its own."""

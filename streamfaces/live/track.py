@@ -1,5 +1,6 @@
 """A face followed from frame to frame, and the vote on its name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import sub
@@ -40,6 +41,11 @@ class Track:
 
     def likeness(self, seen: Observation) -> float:
         return self.seen.likeness(seen)
+
+    def renew_views(self, renewed: Callable[[Observation], Observation]) -> None:
+        """Replaces its last face, and those that the network was asked about."""
+        self.seen = renewed(self.seen)
+        self.opinions.kept = [opinion._replace(view=renewed(opinion.view)) for opinion in self.opinions.kept]
 
     def vote(self, closest: tuple[Candidate, ...]) -> None:
         """For the face last seen, which is a good one."""

@@ -12,7 +12,8 @@ from streamfaces.model.basis import Basis
 from streamfaces.model.forgetting import holds, made_anew
 from streamfaces.model.gallery import Gallery, Person
 from streamfaces.model.matching.likeness import most_varied
-from streamfaces.model.model import Model, rows_of
+from streamfaces.model.model import Model
+from streamfaces.model.projection import rows_of
 from streamfaces.model.settings import Settings
 from streamfaces.model.teaching import learns_from_enrolment
 from streamfaces.subspace.pca import update, with_spares

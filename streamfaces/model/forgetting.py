@@ -11,7 +11,8 @@ import numpy as np
 from streamfaces.model.basis import Basis, Origin
 from streamfaces.model.gallery import Person
 from streamfaces.model.matching.metric import FACES_PER_DIRECTION
-from streamfaces.model.model import Model, rows_of
+from streamfaces.model.model import Model
+from streamfaces.model.projection import rows_of
 from streamfaces.model.starter import cut_to, different_faces, packaged_metric, packaged_starter
 from streamfaces.model.teaching import learns_from_enrolment
 from streamfaces.subspace.pca import Eigenspace

@@ -3,25 +3,24 @@
 from collections.abc import Sequence
 from copy import replace
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from streamfaces.faces.alignment import Framing
-from streamfaces.faces.crops import decode_crops
 from streamfaces.faces.extractor import FaceExtractor
 from streamfaces.faces.features.base import Features
-from streamfaces.faces.features.choice import FeatureChoice
 from streamfaces.model.basis import Basis, Origin
 from streamfaces.model.gallery import Gallery
-from streamfaces.model.matching.matcher import Matcher, Ranking, Summary, summary_of
+from streamfaces.model.matching.matcher import Matcher, Ranking, Summary
 from streamfaces.model.matching.method_names import DEFAULT_METHOD
 from streamfaces.model.matching.methods import Method, Requirement, method_named
 from streamfaces.model.matching.metric import Embedded, Metric
 from streamfaces.model.matching.second_opinion import NetworkGallery
 from streamfaces.model.network import Network
+from streamfaces.model.projection import rows_of, summaries_of
 from streamfaces.model.settings import Settings
-from streamfaces.model.training import TRAINING_PEOPLE, metric_for, training_counts
+from streamfaces.model.training import metric_for, training_counts
 from streamfaces.subspace.linalg import in_row_order
 from streamfaces.system.process_settings import single_threaded
 from streamfaces.system.progress import Progress
@@ -165,12 +164,6 @@ class Model:
         return [gallery.people[person].samples[:count] for person, count in counts.items()]
 
 
-@lru_cache(maxsize=TRAINING_PEOPLE)
-def rows_of(features: FeatureChoice, samples: tuple[bytes, ...]) -> np.ndarray:
-    """One person's feature rows. They are cached, because every learning step projects them again."""
-    return features.load()(decode_crops(samples))
-
-
 def _network_of(settings: Settings) -> Network | None:
     return Network(settings.network, settings.framing) if settings.network else None
 
@@ -188,9 +181,10 @@ def _matcher(
     known_opinions: dict[bytes, np.ndarray] = {}
     for model in earlier:
         known_opinions |= model.opinions_by_sample() if model.network == network else {}
+    new = summaries_of([person.samples for person in gallery if person.samples not in known], settings.features, metric)
     for person in gallery:
         samples = person.samples
-        summaries.append(known.get(samples) or summary_of(metric.describe(rows_of(settings.features, samples))))
+        summaries.append(known.get(samples) or next(new))
         opinions += network.opinions_of_samples(samples, known_opinions) if network else []
         if progress:
             progress(1)

@@ -10,7 +10,8 @@ import numpy as np
 from streamfaces.faces.starter import STARTER_WEIGHT
 from streamfaces.model.basis import Basis
 from streamfaces.model.matching.metric import Embedded, Metric, fit_metric
-from streamfaces.model.model import Model, rows_of
+from streamfaces.model.model import Model
+from streamfaces.model.projection import rows_of
 from streamfaces.model.settings import Settings
 from streamfaces.model.starter import packaged_metric
 from streamfaces.model.training import TRAINING_PEOPLE

@@ -161,7 +161,7 @@ def _decode_track(record: TrackRecord, arrays: Arrays, observer: Observer) -> Tr
         AlignedFace(Detection(view.box, np.array(view.landmarks), view.turn), crop, view.flaw)
         for view, crop in zip(record.views, crops, strict=True)
     ]
-    # One at a time, as they were first described, so that they are rounded alike.
+    # One at a time, as `Engine.describe_singly` did when they were recorded.
     seen, *views = (observer.described([face], [small])[0] for face, small in zip(faces, thumbnails, strict=True))
     sketches = arrays["sketches"].astype(np.uint64).reshape(len(record.votes), len(sketch(seen.embedding.vector)))
     network = observer.model.network

@@ -142,7 +142,10 @@ class Recorder:
 
     def _start(self, engine: Engine | None) -> Start:
         assert self._about
-        return Start(self._about, engine.model, deepcopy(engine.tracker)) if engine else Start(self._about)
+        if engine is None:
+            return Start(self._about)
+        engine.describe_singly()
+        return Start(self._about, engine.model, deepcopy(engine.tracker))
 
     def _roll_if_due(self, frame: Frame, engine: Engine | None) -> bool:
         """Says whether this frame begins a new file."""

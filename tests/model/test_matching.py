@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamfaces.faces.crops import decode_crops, encode_crop
 from streamfaces.faces.geometry import TEMPLATE, chained, moved, similarity, warp
+from streamfaces.model import projection
 from streamfaces.model.matching.likeness import linked_to, most_varied, surely_one_person
 from streamfaces.model.matching.matcher import Matcher, summary_of
 from streamfaces.model.matching.metric import Embedded, Metric, unit
@@ -99,3 +101,20 @@ def test_a_turning_head_is_one_person_and_whoever_takes_its_place_is_not():
     embeddings = np.column_stack([np.cos(angles), np.sin(angles)])
     alike = embeddings @ embeddings.T >= surely_one_person(Metric.plain(128))
     assert linked_to(0, alike).tolist() == [True, True, True, True, False]
+
+
+@pytest.mark.parametrize("many_people", [0, 1000])
+def test_people_projected_in_blocks_are_summarised_as_one_by_one(monkeypatch, many_people):
+    model = demo_recognizer().model
+    crops = decode_crops(model.gallery.samples())
+    people = [
+        tuple(encode_crop(np.roll(crops[k % len(crops)], (person % 7, person // 7 + k), (0, 1))) for k in range(count))
+        for person, count in enumerate([1, 5, 2] * 12)
+    ]
+    features, metric = model.settings.features, model.matcher.metric
+    singly = list(projection.summaries_of(people, features, metric))
+    monkeypatch.setattr(projection, "TRAINING_PEOPLE", 2)
+    monkeypatch.setattr(projection, "MANY_PEOPLE", many_people)
+    for one, other in zip(singly, projection.summaries_of(people, features, metric), strict=True):
+        assert np.abs(one.template.astype(int) - other.template).max() <= 1
+        assert one[1:] == pytest.approx(other[1:], abs=1e-3)

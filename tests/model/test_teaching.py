@@ -10,7 +10,7 @@ from benchmarks import protocols
 from benchmarks.photo_trials import Trial
 from streamfaces import Recognizer
 from streamfaces.model.learning import TrainingBatch, learn
-from streamfaces.model.model import rows_of
+from streamfaces.model.projection import rows_of
 from streamfaces.sources.arrays import ArraySource
 from tests.support import cli
 

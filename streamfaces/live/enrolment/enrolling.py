@@ -11,7 +11,8 @@ from streamfaces.faces.crops import encode_crop
 from streamfaces.live.enrolment.collector import SampleCollector
 from streamfaces.model.edits import with_enrolled
 from streamfaces.model.gallery import Gallery, Person, clean_name
-from streamfaces.model.model import Model, rows_of
+from streamfaces.model.model import Model
+from streamfaces.model.projection import rows_of
 from streamfaces.model.store import ModelStore
 from streamfaces.sources.opening import SourceSpec
 

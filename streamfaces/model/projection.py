@@ -1,0 +1,51 @@
+"""From enrolled people's stored samples to their summaries under a metric."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain, pairwise
+
+import numpy as np
+
+from streamfaces.faces.crops import decode_crops
+from streamfaces.faces.features.choice import FeatureChoice
+from streamfaces.model.matching.matcher import Summary, summary_of
+from streamfaces.model.matching.metric import Metric
+from streamfaces.model.training import TRAINING_PEOPLE
+from streamfaces.system.pool import on_threads
+
+type Samples = tuple[bytes, ...]  # of one person
+
+BLOCK = 64  # samples that are described together
+MANY_PEOPLE = 1000  # fewer take under a second on one core, and leave the others to the cameras
+
+
+@lru_cache(maxsize=TRAINING_PEOPLE)
+def rows_of(features: FeatureChoice, samples: Samples) -> np.ndarray:
+    """One person's feature rows. They are cached, because every learning step projects them again."""
+    return features.load()(decode_crops(samples))
+
+
+def summaries_of(people: Sequence[Samples], features: FeatureChoice, metric: Metric) -> Iterator[Summary]:
+    """The first people's rows come from the cache. The others' are worked out in blocks."""
+    for samples in people[:TRAINING_PEOPLE]:
+        yield summary_of(metric.describe(rows_of(features, samples)))
+    tasks = (partial(_summaries_of_block, block, features, metric) for block in _blocks(people[TRAINING_PEOPLE:]))
+    on_all_cores = len(people) > MANY_PEOPLE
+    for summaries in on_threads(tasks, os.process_cpu_count() or 1) if on_all_cores else (task() for task in tasks):
+        yield from summaries
+
+
+def _blocks(people: Sequence[Samples]) -> Iterator[Sequence[Samples]]:
+    first = samples = 0
+    for end, person in enumerate(people, 1):
+        samples += len(person)
+        if samples >= BLOCK or end == len(people):
+            yield people[first:end]
+            first, samples = end, 0
+
+
+def _summaries_of_block(people: Sequence[Samples], features: FeatureChoice, metric: Metric) -> list[Summary]:
+    described = metric.describe(features.load()(decode_crops(chain.from_iterable(people))))
+    ends = np.cumsum([0, *map(len, people)])
+    return [summary_of(described[start:end]) for start, end in pairwise(ends)]
