@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import best_time, table
+from benchmarks.common import best_time, headline, table
 from benchmarks.protocols import lfw_people
 from benchmarks.starter import LFW_GUESS
 from benchmarks.watch import joined_clips, ours, signers_model
@@ -73,7 +73,8 @@ def report() -> str:
         "File",
     ]
     return (
-        f"## Large galleries\n\nTwo signers, and LFW photos as people of {SAMPLES} samples each, on eigenfaces alone. "
+        f"## Large galleries\n\n{headline(f'Projecting {rows[-1][0]} people after a learning step', rows[-1][3])}\n\n"
+        f"Two signers, and LFW photos as people of {SAMPLES} samples each, on eigenfaces alone. "
         "A network adds one run for each sample, once. `watch` is the whole "
         f"command on the joined signers' clips.\n\n{table(header, rows)}"
     )

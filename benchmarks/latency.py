@@ -13,7 +13,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from benchmarks.common import data_folder, table
+from benchmarks.common import data_folder, headline, table
 from streamfaces import Recognizer, open_source
 from streamfaces.live import learner
 from streamfaces.live.visits import Visits
@@ -130,7 +130,8 @@ def report() -> str:
     ]
     waits = [times[at + boxed[at:].argmax(), 1] - arrived[at] for at in entrances if boxed[at : at + CLIP_FRAMES].any()]
     return (
-        f"## Delay of a live stream\n\nThe signers' clips, with an empty room between them, come as 640x480 MJPEG at "
+        f"## Delay of a live stream\n\n{headline('A live camera', f'{rows[0][-1]} of frames are done in 33 ms')}\n\n"
+        "The signers' clips, with an empty room between them, come as 640x480 MJPEG at "
         f"{FPS} frames/s from another process. Learning and saving are on, and headless Chromium shows the page on the "
         "same machine. The delay runs from a decoded frame's arrival to its labels; a dropped frame counts as late.\n\n"
         + table(["Frames", "Number", "Dropped", "Median, ms", "99%, ms", "Longest, ms", "Within 33 ms"], rows)

@@ -10,6 +10,8 @@ from benchmarks.common import machine
 SECTIONS = {
     "watch": [],
     "latency": [],
+    "identify": [],
+    "crowd": [],
     "cameras": [],
     "pca": [],
     "ica": [],

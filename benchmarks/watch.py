@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import data_folder, table
+from benchmarks.common import data_folder, headline, table
 from benchmarks.measured import run
 from benchmarks.protocols import lfw_people, signers
 from streamfaces import Recognizer, open_source
@@ -74,6 +74,8 @@ def with_more_people(model: Path, path: Path) -> Path:
 class Peer(ABC):
     """A bare OpenCV loop that detects and recognises on every frame."""
 
+    name: str
+
     def __init__(self) -> None:
         self.detector = cv2.FaceDetectorYN.create(str(YUNET.path), "", (640, 480))
         crops, labels = [], []
@@ -97,10 +99,13 @@ class Peer(ABC):
         found = self.detector.detect(image)[1]
         return [] if found is None else [self.cut(image, face) for face in found]
 
+    def label(self, image: np.ndarray) -> list[int]:
+        return [self.predict(face) for face in self.faces(image)]
+
     def run(self, video: Path, limit: int) -> tuple[float, list[bool]]:
         capture, found, start = cv2.VideoCapture(str(video)), [], time.perf_counter()
         while len(found) < limit and (read := capture.read())[0]:
-            found.append(bool([self.predict(face) for face in self.faces(read[1])]))
+            found.append(bool(self.label(read[1])))
         return len(found) / (time.perf_counter() - start), found
 
     def at_its_best(self, video: Path, limit: int) -> tuple[float, list[bool]]:
@@ -113,6 +118,8 @@ class Peer(ABC):
 
 
 class Lbph(Peer):
+    name = "LBPH"
+
     def cut(self, image: np.ndarray, found: np.ndarray) -> np.ndarray:
         x, y, width, height = found[:4].clip(0).astype(int)
         return cv2.resize(cv2.cvtColor(image[y : y + height, x : x + width], cv2.COLOR_BGR2GRAY), (64, 64))
@@ -127,6 +134,8 @@ class Lbph(Peer):
 
 class SFace(Peer):
     """Through `cv2.dnn`, since `FaceRecognizerSF` cannot run the quantised file."""
+
+    name = "SFace"
 
     def cut(self, image: np.ndarray, found: np.ndarray) -> np.ndarray:
         return cv2.warpAffine(image, similarity(found[4:14].reshape(5, 2).astype(float), TEMPLATE), (112, 112))
@@ -161,14 +170,16 @@ def report() -> str:
             ("`corridor.mp4`, mostly empty", default, sface, scenes / "corridor.mp4", 1400),
             ("`classroom.gif`, four tiny faces", default, sface, scenes / "classroom.gif", 45),
         ]
-        rows = []
+        rows, speeds = [], {}
         for label, model, peer, video, limit in cases:
             turns = ROUNDS if model in (default, alone) and video == clips else 1
             runs = [(peer.at_its_best(video, limit), ours(model, video)) for _ in range(turns)]
             (peer_rate, peer_found), (rate, found, peak) = map(max, zip(*runs, strict=True))
+            if video == clips:
+                speeds[model] = f"{rate:.0f} frames/s", f"{rate / peer_rate:.1f} times a loop of YuNet and {peer.name}"
             both = np.array(found[: len(peer_found)])[peer_found]
             share = f"{100 * both.mean():.1f}% of {len(both):,}" if len(both) else "it finds none"
-            theirs = f"{peer_rate:.0f}, with {'SFace' if peer is sface else 'LBPH'}"
+            theirs = f"{peer_rate:.0f}, with {peer.name}"
             rows.append(
                 [label, f"{len(found):,}", f"{rate:.0f}", theirs, f"{rate / peer_rate:.1f}x", share, f"{peak:.0f} MB"]
             )
@@ -181,14 +192,20 @@ def report() -> str:
         "The peer's frames with a face found",
         "Peak memory",
     ]
-    return (
-        "## Watching\n\n"
-        "The whole `watch --jsonl` command with learning on and two people enrolled, from the start of Python to the "
-        f"saved model. Among the signers a new face comes every {FRAMES_PER_FACE} frames. The peer is a bare loop of "
-        "OpenCV's YuNet and its SFace or LBPH (20 crops a person) on every frame, with its best number of threads and "
-        "YuNet's default confidence; its start is not counted. In the first and third rows, each side has the best of "
-        "three turns. On a clip as short as the classroom's, our time is nearly all "
-        f"start-up.\n\n{table(header, rows)}"
+    return "\n\n".join(
+        [
+            "## Watching",
+            headline("`watch` at 640x480 with learning on, two people enrolled", *speeds[default]),
+            headline("The same on eigenfaces alone", *speeds[alone]),
+            headline("The same offline, with the cascade detector", *speeds[cascade]),
+            "This times the whole `watch --jsonl` command, from the start of Python to the saved model. Learning is on "
+            f"and two people are enrolled. Among the signers, a new face comes every {FRAMES_PER_FACE} frames. On a "
+            "clip as short as the classroom's, our time is nearly all start-up.",
+            f"The peer is a bare OpenCV loop that runs YuNet, and SFace or LBPH with {PEER_CROPS} crops a person, on "
+            "every frame. It has its best number of threads, and its start is not counted. In the first and third "
+            f"rows, each side has the best of {ROUNDS} turns.",
+            table(header, rows),
+        ]
     )
 
 

@@ -2,7 +2,7 @@
 
 DEFAULT_METHOD = "ica"
 METHOD_TITLES = {
-    "ica": "ppca with its independent components weighted",
+    "ica": "ppca, with independent components that find covers",
     "ppca": "probabilistic PCA: whitened, with the residual",
     "pca": "whitened PCA",
     "eigenfaces": "plain PCA",
