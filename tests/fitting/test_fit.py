@@ -53,7 +53,8 @@ def test_wrong_calls(model, call, message):
     assert not model.exists()
 
 
-def test_further_passes_reach_exact_pca_of_rows_sorted_by_person(model, tmp_path, faces):
+def test_further_passes_reach_exact_pca_of_rows_sorted_by_person(model, tmp_path, labelled):
+    faces, _ = labelled
     source = write_dataset(tmp_path / "faces.h5", faces[:1500])
     once = fitted(model, source)
     assert captured(once, faces[:1500]) > 0.998
