@@ -95,10 +95,10 @@ def ica_section(comparisons):
     return f"""Deniz et al. (2003) found that ICA gains nothing over PCA once the classifier is an SVM.
 {" ".join(verdict)}
 
-The table gives ICA's gain in points over the PCA that scales its coefficients alike. A star marks a difference that
-McNemar's exact test finds at 5%, uncorrected for the number of tests. `ica1` and `ica2` keep the best 48 of 64
-components, so a difference also reflects that selection. The default `ica` is left out, since it also learns from the
-labels how one face varies, and `ppca` does not; [accuracy.md](accuracy.md) has it with and without its ICA stage.
+The table gives ICA's gain in points over the matching PCA. A star means that McNemar's exact test finds the
+difference at 5%, uncorrected for the number of tests. `ica1` and `ica2` keep only their best components, which also
+plays a part. The default `ica` is left out, because it also learns from the labels.
+[Accuracy](accuracy.md#covered-faces) measures its ICA stage.
 
 {table(["Features", "Under the SVM", *comparisons], rows)}"""
 
@@ -190,8 +190,8 @@ def page():
     eigen, independent = draw_components()
     return f"""# The methods compared
 
-`python -m benchmarks.comparison` writes this page. [evaluate.md](evaluate.md) describes the methods and makes the same
-comparison on your own faces. Everything is fitted on the training faces alone, with no starter basis.
+This page compares [the methods](evaluate.md#the-methods) on public faces. Each is fitted on the training faces alone,
+with no starter and no network. `python -m benchmarks.comparison` writes it.
 
 | Set | Credit | Split | Faces tested |
 | --- | --- | --- | --- |
@@ -232,10 +232,11 @@ Research Lab London Set (DeBruine and Jones 2017, CC BY 4.0), aligned and turned
 
 ## Robust PCA
 
-A fifth of the faces have a fifth of their pixels covered. Each cell is the distance of the robust basis from the clean
-one, over that of plain PCA: the root of the summed squared sines of their angles, for {ROBUST_RANK} components.
+A fifth of the faces have a fifth of their pixels covered. Each cell says how far the robust basis lies from the clean
+one, divided by the same for plain PCA.
+The distance is the root of the summed squared sines of the angles, for {ROBUST_RANK} components.
 A textured patch is part of another face, turned and in negative.
-The aim is 0.5 or less; [estimators.md](estimators.md) says where that fails.
+The aim is 0.5 or less, and [Estimators](estimators.md#covered-faces) says where that fails.
 
 {robust_table(sets)}
 """
