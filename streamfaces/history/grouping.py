@@ -106,7 +106,7 @@ class Grouping:
 
     def _likeness_of(self, embedding: np.ndarray, visits: list[int]) -> Iterator[tuple[int, float]]:
         """For each visit its group and its likeness."""
-        query = f"SELECT group_id, embedding FROM embeddings JOIN visits ON id = visit WHERE visit IN {LIST}"
+        query = f"SELECT group_id, embedding FROM embeddings CROSS JOIN visits ON id = visit WHERE visit IN {LIST}"
         for some in batched(visits, COMPARED_AT_ONCE, strict=False):
             groups, embeddings = zip(*self._database.rows(query, listed(some)), strict=True)
             likeness = self.describer.likeness(embedding[None], unpacked(embeddings))[0]

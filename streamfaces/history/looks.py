@@ -1,6 +1,7 @@
 """Which frames of a video to look at: no more than finding every visit needs."""
 
 from collections.abc import Generator
+from contextlib import closing
 from copy import replace
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ FRAME_SPACING = 0.075  # seconds between two of the frames that a video offers t
 SETTLED = 2 * STRANGER_AFTER  # seconds in one place, by which a face has surely begun its visit
 NO_IMAGE = np.empty((0, 0, 3), np.uint8)
 
+type Look = tuple[Result, Model]
+
 
 class _Followed(NamedTuple):
     """A good face of the last look."""
@@ -30,7 +33,7 @@ class _Followed(NamedTuple):
     here_since: float  # earlier, if its track began where another had just been
 
 
-def looks_at(source: Source, due: float, store: ModelStore, options: Options) -> Generator[tuple[Result, Model]]:
+def looks_at(source: Source, due: float, store: ModelStore, options: Options) -> Generator[Look]:
     """The engine's results from the time `due` on, without their pictures, each with the model that gave it."""
     if isinstance(source, VideoSource):
         source.spacing = FRAME_SPACING
@@ -43,6 +46,21 @@ def looks_at(source: Source, due: float, store: ModelStore, options: Options) ->
             yield replace(result, image=NO_IMAGE), engine.model
             followed = [_continued(face, frame.time, followed) for face in result.faces if not face.flaw]
             due, gap = frame.time + _pause_after(result, followed), False
+
+
+def with_first_opinions(looks: Generator[Look]) -> Generator[Look]:
+    """Asks the network about each new track, as the engine does once somebody is enrolled.
+
+    `Visits` then links tracks by these opinions. Without them it would ask for up to four at each doubt.
+    """
+    asked = set[int | None]()
+    with closing(looks):
+        for result, model in looks:
+            for face in result.faces:
+                if model.network and not model.gallery and not face.flaw and face.track not in asked:
+                    asked.add(face.track)
+                    face.view.keep(model, face.view.row(model), face.view.opinion(model.network))
+            yield result, model
 
 
 def _continued(face: Face, time: float, before: list[_Followed]) -> _Followed:

@@ -7,13 +7,11 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from streamfaces.history.catalogue import MediaFile
-from streamfaces.history.looks import looks_at
+from streamfaces.history.looks import looks_at, with_first_opinions
 from streamfaces.history.photos import in_photo, in_picture
 from streamfaces.history.sighting import Sighting, became_known, sighting_of
 from streamfaces.live.engine import Options
-from streamfaces.live.results import Result
 from streamfaces.live.visits import Event, Visit, Visits
-from streamfaces.model.model import Model
 from streamfaces.model.store import ModelStore
 from streamfaces.opener import open_source
 from streamfaces.recording.frame_log import RecordingFile
@@ -55,8 +53,8 @@ def _in_pictures(source: Source, clock: float, position: float, store: ModelStor
 
 
 def _in_video(source: Source, start: float, position: float, store: ModelStore, options: Options) -> Iterator[Found]:
-    """Decoding, finding faces and making visits of them each have a thread."""
-    ended, earlier, asked = list[Sighting](), dict[Visit, Visit](), set[int | None]()
+    """Decoding, finding faces, asking the network and making visits each have a thread."""
+    ended, earlier = list[Sighting](), dict[Visit, Visit]()
 
     def hear(event: Event) -> None:
         if event.kind == "end" and (successor := became_known(event.visit)):
@@ -65,10 +63,10 @@ def _in_video(source: Source, start: float, position: float, store: ModelStore, 
             ended.append(sighting_of(event.visit, store.model, earlier.pop(event.visit, None)))
 
     visits, next_report = Visits(hear, began=datetime.fromtimestamp(start, UTC)), position
-    with closing(read_ahead(looks_at(source, position, store, options), LOOKS_AHEAD)) as looks:
+    found = read_ahead(looks_at(source, position, store, options), LOOKS_AHEAD)
+    with closing(read_ahead(with_first_opinions(found), LOOKS_AHEAD)) as looks:
         for result, model in looks:
             visits.recent = ()  # the groups know a stranger who returns, so `Visits` need not spend time on it
-            _ask_about_new_tracks(result, model, asked)
             visits.update(result, model)
             if not visits.present and all(face.flaw for face in result.faces):
                 position = result.time
@@ -78,18 +76,6 @@ def _in_video(source: Source, start: float, position: float, store: ModelStore, 
                 next_report = result.time + REPORT_EVERY
     visits.finish()
     yield Found(ended, None, 1)
-
-
-def _ask_about_new_tracks(result: Result, model: Model, asked: set[int | None]) -> None:
-    """As the engine does once somebody is enrolled.
-
-    `Visits` then links by this one opinion of each track. Without it, it would ask for up to four at each doubt.
-    """
-    if model.network and not model.gallery:
-        for face in result.faces:
-            if not face.flaw and face.track not in asked:
-                asked.add(face.track)
-                face.view.keep(model, face.view.row(model), face.view.opinion(model.network))
 
 
 def _start_of(source: Source, file: MediaFile) -> float:
