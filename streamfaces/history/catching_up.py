@@ -6,6 +6,7 @@ next process goes on from there.
 
 import hashlib
 from collections.abc import Iterator
+from copy import replace
 from itertools import batched
 
 from streamfaces.history.database import LIST, Database, listed
@@ -29,10 +30,15 @@ def catching_up(database: Database, model: Model, grouping: Grouping) -> Iterato
         database.set_note("described", 0)
     yield from _describing_anew(database, grouping)
     known = dict(database.rows("SELECT person, samples FROM portraits"))
-    changed = [person for person in model.gallery if known.get(person.id) != _digest_of(person)]
+    changed = [person for person in model.gallery if known.get(person.id) != _digests_of(person)]
     for people in batched(changed, PEOPLE_A_STEP, strict=False):
         for person, embedding in zip(people, grouping.describer.of_people(people, model), strict=True):
-            database.run("REPLACE INTO portraits VALUES (?, ?, ?)", person.id, _digest_of(person), packed(embedding))
+            digests = _digests_of(person)
+            database.run("REPLACE INTO portraits VALUES (?, ?, ?)", person.id, digests, packed(embedding))
+            # Only the loss of a sample can take a name back. A merge or another network must not.
+            if set(known.get(person.id, "").split()) - set(digests.split()):
+                each_alone = [replace(person, samples=(sample,)) for sample in person.samples]
+                grouping.release(person.id, grouping.describer.of_people(each_alone, model))
             grouping.claim(person.id, embedding)
         yield
     grouping.read_portraits()
@@ -63,5 +69,6 @@ def _describing_anew(database: Database, grouping: Grouping) -> Iterator[None]:
     database.run("DELETE FROM notes WHERE name = 'described'")
 
 
-def _digest_of(person: Person) -> str:
-    return hashlib.sha256(b"".join(person.samples)).hexdigest()[:16]
+def _digests_of(person: Person) -> str:
+    """Of each sample, with spaces between them."""
+    return " ".join(hashlib.sha256(sample).hexdigest()[:8] for sample in person.samples)

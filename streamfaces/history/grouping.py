@@ -6,7 +6,7 @@ would let one photo join two brothers. An enrolled person, or a photo that is se
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import batched
 
 import numpy as np
@@ -62,12 +62,15 @@ class Grouping:
             if self._is_like(self._portraits[closest][None], group.id):
                 self._give(group, self._people[closest])
 
-    def claim(self, person: str, embedding: np.ndarray) -> None:
-        """Gives a person the strangers' groups that show them. They lose one that is no longer like them."""
+    def release(self, person: str, samples: Sequence[np.ndarray]) -> None:
+        """The groups that a person got by likeness are strangers' again, if they resemble none of these embeddings."""
         query = "SELECT id FROM groups WHERE person = ? AND named_by = 'likeness'"
         for own in self._database.column(query, person):
-            if not self._is_like(embedding[None], own, RESEMBLANCE):
+            if not any(self._is_like(sample[None], own, RESEMBLANCE) for sample in samples):
                 name_group(self._database, own, None, None)
+
+    def claim(self, person: str, embedding: np.ndarray) -> None:
+        """Gives a person the strangers' groups that show them."""
         for group in self.showing(embedding):
             if not group.name or (group.named_by == "likeness" and self._is_closer(embedding, group)):
                 self._give(group, person)

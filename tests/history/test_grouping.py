@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from streamfaces import Recognizer, StreamfacesError
@@ -11,6 +12,7 @@ from streamfaces.history import History
 from streamfaces.history.sighting import Sighting
 from streamfaces.server.editor import Editor
 from streamfaces.server.history_view import HistoryView
+from streamfaces.server.pictures import sample_id
 from tests.support.cli import run
 from tests.support.history import add_visits, bytes_of_history, index, photo, shot, view_of, visits_of
 
@@ -99,6 +101,18 @@ def test_groups_outlast_learning_and_a_rebuild(strangers):
     recognizer.rebuild(features="pixels", save=True)
     add_visits(strangers, [(50, 51)], face="hopper")
     assert whos(strangers) == [1, 1, 1, 4, 4, 4]
+
+
+def test_a_merge_of_unlike_entries_takes_no_name_back_but_the_loss_of_a_sample_does(strangers):
+    recognizer = enrol(strangers, "Eileen", "collins")
+    recognizer.enroll("Grace", [np.roll(portrait("hopper"), step, axis=1) for step in range(12)])
+    recognizer.save()
+    assert whos(strangers) == ["Eileen"] * 3 + ["Grace"] * 2
+    (first,) = recognizer.model.gallery.person("Eileen").samples
+    recognizer.merge("Grace", "Eileen", save=True)
+    assert whos(strangers) == ["Eileen"] * 5
+    Editor(recognizer).remove_sample("Eileen", sample_id(first))
+    assert whos(strangers) == [1] * 3 + ["Eileen"] * 2
 
 
 def test_a_photo_finds_its_person_without_a_name(strangers, tmp_path):
