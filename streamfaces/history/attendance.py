@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any, Unpack
 
-from streamfaces.history.history import History, Wanted
+from streamfaces.history.history import History, Wanted, period_of
 from streamfaces.system.clock import clock_text, local_time
 
 AWAY = 300.0  # seconds unseen after which somebody has left, and not just looked away
@@ -72,7 +72,7 @@ def span_of(day: date) -> Span:
 
 def attendance(history: History, away: float = AWAY, **wanted: Unpack[Wanted]) -> list[Attendance]:
     """By day, and then by arrival. Only the time from the wanted start up to the end counts, and none counts twice."""
-    start, end = wanted.get("start", -math.inf), wanted.get("end", math.inf)
+    start, end = period_of(wanted)
     wanted["start"], wanted["end"] = start - away, end + away  # a stay may be bridged across either end
     rows: dict[tuple[date, Who], Attendance] = {}
     day, day_end = date.min, -math.inf

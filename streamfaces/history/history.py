@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import cached_property
 from itertools import batched
 from pathlib import Path
@@ -15,6 +16,8 @@ from streamfaces.model.gallery import name_key
 from streamfaces.system.clock import clock_text
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from streamfaces.history.keeper import Keeper
 
 VISITS_AT_ONCE = 2000
@@ -25,13 +28,23 @@ class Wanted(TypedDict, total=False):
     """A visit is wanted if it meets all that is given."""
 
     name: str | None  # of an enrolled person
-    like: str | os.PathLike[str] | None  # the path of a photo of somebody, enrolled or not
+    like: str | os.PathLike[str] | np.ndarray | None  # a photo of somebody, enrolled or not
     group: int | None
     named: bool  # leaves out strangers
     among: Iterable[int] | None  # the ids of some visits
     source: str | None  # a camera's name or a file's whole path
-    start: float  # as Unix times; a visit counts if any of it lies from `start` up to `end`
-    end: float
+    start: float | datetime  # a number is a Unix time; a visit counts if any of it lies from `start` up to `end`
+    end: float | datetime
+
+
+def period_of(wanted: Wanted) -> tuple[float, float]:
+    """The start and the end as Unix times, which are infinite where none is given."""
+    start, end = wanted.get("start", -math.inf), wanted.get("end", math.inf)
+    return _unix_time(start), _unix_time(end)
+
+
+def _unix_time(moment: float | datetime) -> float:
+    return moment.timestamp() if isinstance(moment, datetime) else moment
 
 
 class StoredVisit(NamedTuple):
@@ -145,28 +158,30 @@ class History:
         self.close()
 
     def _conditions_for(self, wanted: Wanted) -> tuple[str, list[object]]:
+        if unknown := wanted.keys() - Wanted.__optional_keys__:  # a misspelt filter must not give everybody's visits
+            raise TypeError(f"{min(unknown)!r} is none of {', '.join(sorted(Wanted.__optional_keys__))}.")
         self.refresh()
         name, like, among = wanted.get("name"), wanted.get("like"), wanted.get("among")
-        start = wanted.get("start", -math.inf)
+        start, end = period_of(wanted)
         # No visit that began earlier than this lasts until `start`, which lets the index skip them.
         earliest = start - (self.database.value("SELECT max(ended - began) FROM visits") or 0) - 1
         conditions = [
             (f"group_id IN {LIST}", None if name is None else listed(self.groups_of(name))),
-            (f"group_id IN {LIST}", None if like is None else listed(self._groups_like(Path(like)))),
+            (f"group_id IN {LIST}", None if like is None else listed(self._groups_like(like))),
             ("group_id = ?", wanted.get("group")),
             (f"({NAME} NOTNULL) = ?", wanted.get("named") or None),
             (f"id IN {LIST}", None if among is None else listed(among)),
             ("source IN (SELECT id FROM sources WHERE name = ?)", wanted.get("source")),
             ("began >= ?", earliest),
-            ("began < ?", wanted.get("end")),
+            ("began < ?", end if end < math.inf else None),
             ("ended >= ?", start),
         ]
         given = [(condition, value) for condition, value in conditions if value is not None]
         return " AND ".join(condition for condition, _ in given), [value for _, value in given]
 
-    def _groups_like(self, photo: Path) -> set[int]:
+    def _groups_like(self, photo: str | os.PathLike[str] | np.ndarray) -> set[int]:
         """Where a group has a name, so do that person's others."""
-        found = self.keeper.groups_like(photo)
+        found = self.keeper.groups_like(Path(photo) if isinstance(photo, str | os.PathLike) else photo)
         names = {group.name for group in found if group.name}
         return {group.id for group in found}.union(*map(self.groups_of, names))
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from streamfaces.faces.crops import encode_crop
 from streamfaces.history import groups
 from streamfaces.history.catching_up import catching_up
@@ -83,7 +85,7 @@ class Keeper:
             (embedding,) = unpacked(self._database.column("SELECT embedding FROM embeddings WHERE visit = ?", visit))
             self.grouping.settle(group, embedding)
 
-    def groups_like(self, photo: Path) -> list[groups.Group]:
+    def groups_like(self, photo: Path | np.ndarray) -> list[groups.Group]:
         self.catch_up()
         with single_threaded():
             view = subject_of(photo, self._detector)

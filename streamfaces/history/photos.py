@@ -13,6 +13,7 @@ from streamfaces.live.engine import Options
 from streamfaces.live.views import View, described
 from streamfaces.model.matching.matcher import Candidate
 from streamfaces.model.model import Model
+from streamfaces.sources.arrays import checked_picture
 from streamfaces.sources.decoding import decode_photo, decode_picture
 from streamfaces.sources.pictures import picture_bytes, read_picture
 from streamfaces.system.files import printable
@@ -37,15 +38,15 @@ def in_picture(image: np.ndarray, clock: float, part: str, model: Model, options
     return _sightings(_good_views(faces, image, 1), clock, part, model, options)
 
 
-def subject_of(path: Path, detector: str) -> View:
+def subject_of(photo: Path | np.ndarray, detector: str) -> View:
     """The face of the person whom a photo is of, aligned to the template."""
-    image = read_picture(path)
+    image, name = (
+        (read_picture(photo), printable(photo)) if isinstance(photo, Path) else (checked_picture(photo), "The picture")
+    )
     try:
         return _good_views([FaceExtractor(detector).subject_of(image)], image, 1)[0]
     except NoUsableFace as cause:
-        raise SourceError(
-            f"{printable(path)}: {cause}. Choose a clear photo of one person, or crop this one."
-        ) from None
+        raise SourceError(f"{name}: {cause}. Choose a clear photo of one person, or crop this one.") from None
 
 
 def _faces_in(image: np.ndarray, extractor: FaceExtractor) -> list[AlignedFace]:

@@ -1,6 +1,7 @@
 """Strangers' groups, and how the history follows its model."""
 
 import csv
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -119,6 +120,13 @@ def test_a_photo_finds_its_person_without_a_name(strangers, tmp_path):
     assert [visit.id for visit in visits_of(strangers, like=photo(tmp_path / "a.jpg", "hopper"))] == [4, 5]
     with pytest.raises(StreamfacesError, match=r"a\.jpg: no face found"):
         visits_of(strangers, like=photo(tmp_path / "a.jpg"))
+
+
+def test_python_may_ask_with_a_frame_and_datetimes_but_not_with_a_misspelt_filter(strangers):
+    start, end = (datetime.fromtimestamp(clock, UTC) for clock in (5, 15))
+    assert [visit.id for visit in visits_of(strangers, like=shot("collins"), start=start, end=end)] == [2]
+    with pytest.raises(TypeError, match="'person' is none of"):
+        visits_of(strangers, person="Eileen")
 
 
 def test_each_edit_in_the_page_can_be_undone(strangers, page):
