@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from benchmarks.common import best_time, table
@@ -60,6 +61,10 @@ def times_at(scale: int) -> dict[str, float]:
                 "Python: `History.visits()`, all of them": lambda: list(history.visits()),
             }
             times = {title: best_time(call, 2)[0] for title, call in calls.items()}
+            newcomers = islice(lfw_split().strangers.items(), PEOPLE * scale)
+            recognizer.enroll_many({newcomer: theirs[:1] for newcomer, theirs in newcomers})
+            recognizer.save()
+            times["Python: finding the earlier visits of as many new people"] = best_time(history.refresh, 1)[0]
         with serving(folder, {"door": camera.url}, history={"keep": "forever"}) as (_, client):
             client.hooks["response"].append(lambda response, **_: response.raise_for_status())
             return times | {title: best_time(call, 1)[0] for title, call in requests_of(client, name, photos).items()}

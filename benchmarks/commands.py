@@ -1,6 +1,5 @@
 """Every command from start to exit, on a usual input and on one ten times as large."""
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -8,6 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.common import data_folder, table
+from benchmarks.measured import run
 from benchmarks.protocols import lfw_people
 from benchmarks.watch import COMMAND, ffmpeg, joined_clips
 
@@ -42,12 +42,8 @@ STEPS = {
 
 
 def cost(arguments: str, folder: Path) -> str:
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*COMMAND, *arguments.split()], cwd=folder, **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return f"{time.perf_counter() - start:.2f} s, {usage.ru_maxrss / 1e3:.0f} MB"
+    seconds, peak = run(*arguments.split(), cwd=folder)
+    return f"{seconds:.2f} s, {peak:.0f} MB"
 
 
 def costs(folder: Path, video: Path, scale: int) -> list[str]:
