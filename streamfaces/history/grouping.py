@@ -77,7 +77,7 @@ class Grouping:
 
     def showing(self, embedding: np.ndarray) -> list[Group]:
         """The groups that show this face, the largest first."""
-        visits = self._sketches.within(self.describer.direction(embedding), RESEMBLANCE * self._same_person)
+        visits = self._sketches.within(self.describer.direction(embedding), self._same_person)
         groups = self._promising_groups(embedding, visits)
         return [group for group in groups if self._is_like(embedding[None], group.id)]
 

@@ -17,6 +17,9 @@ from streamfaces.model.matching.sketch import sketch
 
 BITS = 512
 READ_AT_ONCE = 50_000
+# Deviations by which a sketch may seem further away than it is. So 99.4% of the visits at a search's very edge are
+# found, and more of the closer ones. A wider margin lets in so many strangers that reading them takes all the time.
+MARGIN = 2.5
 
 
 def sketch_of(direction: np.ndarray) -> np.ndarray:
@@ -55,11 +58,13 @@ class Sketches:
         return []
 
     def within(self, direction: np.ndarray, cosine: float) -> list[int]:
-        """The visits that seem at least this like it."""
+        """The visits that may be at least this like it."""
         self._read_new()
         if not self._count:
             return []
-        wanted, radius = sketch_of(direction)[None], BITS * math.acos(cosine) / math.pi
+        differing = math.acos(cosine) / math.pi  # the chance of each bit
+        radius = BITS * differing + MARGIN * math.sqrt(BITS * differing * (1 - differing))
+        wanted = sketch_of(direction)[None]
         (matches,) = cv2.BFMatcher(cv2.NORM_HAMMING).radiusMatch(wanted, self._bits[: self._count], radius)
         return self._visits_at(np.array([match.trainIdx for match in matches], np.intp))
 
