@@ -35,7 +35,7 @@ from streamfaces.model.matching.calibration import (
 from streamfaces.model.matching.matcher import Matcher, summary_of
 from streamfaces.model.matching.metric import Embedded
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
-from streamfaces.model.matching.unusualness import Signs, unusualness
+from streamfaces.model.matching.unusualness import Signs, from_covers, unusualness
 from streamfaces.system.process_settings import single_threaded
 
 SETS = ("lfw", "yale_b", "london", "orl", "yale", "signer_frames")
@@ -106,12 +106,15 @@ class Pairs:
     def _under(self, unusual: UnusualnessCalibration) -> tuple[Matcher, np.ndarray]:
         """The matcher, and the eigenfaces' scores."""
         samples, faces = (
-            Embedded(vectors, unusualness(signs, unusual)) for vectors, signs in (self.samples, self.faces)
+            Embedded(vectors, unusualness(signs, unusual), from_covers(signs, unusual))
+            for vectors, signs in (self.samples, self.faces)
         )
         ends = np.cumsum(self.matcher.counts)
         summaries = [summary_of(samples[start:end]) for start, end in pairwise([0, *ends])]
-        templates, agreements, people = map(np.array, zip(*summaries, strict=True))
-        matcher = replace(self.matcher, templates=templates, agreements=agreements, unusualness=people)
+        templates, agreements, people, covers = map(np.array, zip(*summaries, strict=True))
+        matcher = replace(
+            self.matcher, templates=templates, agreements=agreements, unusualness=people, from_covers=covers
+        )
         return matcher, matcher.scores(faces).eigenfaces
 
 

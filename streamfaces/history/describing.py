@@ -103,7 +103,8 @@ class EigenfaceDescriber(Describer):
         return [self.embedding(in_template(views_of(person.samples), model.settings.framing)) for person in people]
 
     def likeness(self, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-        return Embedded(these[:, :-1], these[:, -1]).likeness(Embedded(those[:, :-1], those[:, -1]))
+        ours, theirs = (Embedded.without_covers(rows[:, :-1], rows[:, -1]) for rows in (these, those))
+        return ours.likeness(theirs)
 
     def direction(self, embedding: np.ndarray) -> np.ndarray:
         return embedding[..., :-1]

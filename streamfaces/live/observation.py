@@ -96,7 +96,7 @@ class Observer:
         rows = self.model.features(np.array([face.crop for face in faces]))
         embedded = self.model.matcher.metric.describe(rows)
         # Copies, or a face that a track keeps would keep the whole crowd's arrays.
-        embeddings = map(Embedded, map(np.copy, embedded.vector), embedded.unusualness, strict=True)
+        embeddings = [replace(embedded[place], vector=vector.copy()) for place, vector in enumerate(embedded.vector)]
         return list(map(Observation, faces, map(np.copy, rows), embeddings, thumbnails, strict=True))
 
     def _observed(self, image: np.ndarray, faces: list[AlignedFace]) -> list[Observation]:

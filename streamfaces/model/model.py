@@ -146,7 +146,7 @@ class Model:
             # Also so that nothing of a forgotten person stays in what was fitted.
             return Model.build(self.settings, self.basis, gallery, earlier=(self, *earlier))
         old = self.matcher
-        summaries = map(Summary, old.templates, old.agreements, old.unusualness, strict=True)
+        summaries = map(Summary, old.templates, old.agreements, old.unusualness, old.from_covers, strict=True)
         known = dict(zip((person.samples for person in self.gallery), summaries, strict=True))
         with single_threaded():
             matcher = _matcher(self.settings, old.metric, old.faces_seen, gallery, known, (self, *earlier))

@@ -51,10 +51,24 @@ def test_the_hidden_part_is_where_the_cover_is(trials, ica):
 def test_ica_helps_covered_faces_and_costs_bare_ones_nothing(trials):
     without = new_model(network="none", ica=0)
     gains = {kind: trial.true_pairs() - trial.under(without).true_pairs() for kind, trial in trials.items()}
-    assert gains[conditions.mask] >= 3
+    assert gains[conditions.mask] >= 5
     assert gains[conditions.unchanged] >= -1
     assert trials[conditions.mask].rank_one() >= 75
     assert trials[conditions.sunglasses].rank_one() >= 70
+
+
+def test_a_mask_is_discounted_against_masked_samples_and_hardly_against_bare_ones(trials):
+    trial = trials[conditions.mask]
+    matcher, rows = trial.model.matcher, trial.rows[trial.found & (trial.roles == "probe")]
+    masked = matcher.metric.describe(rows)
+    with_bare = masked.in_common_with(matcher.unusualness, matcher.from_covers)
+    assert np.median(with_bare) < 0.3 * np.median(np.outer(masked.unusualness, matcher.unusualness))
+    assert np.median(masked.in_common_with(masked.unusualness, masked.from_covers)) > 0.15
+
+
+def test_nearly_every_face_in_sunglasses_is_found(trials):
+    trial = trials[conditions.sunglasses]
+    assert trial.found[trial.roles == "probe"].mean() >= 0.97
 
 
 def test_many_refreshes_without_a_cover_in_view_do_not_unlearn_them(trials):

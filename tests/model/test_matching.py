@@ -18,7 +18,7 @@ seeds = st.integers(0, 2**16)
 
 
 def embedded(vectors, unusualness=0.0):
-    return Embedded(vectors, np.full(vectors.shape[:-1], unusualness, np.float32))
+    return Embedded.without_covers(vectors, np.full(vectors.shape[:-1], unusualness, np.float32))
 
 
 def matcher_of(people):

@@ -75,6 +75,8 @@ class FaceDetector:
         found = self._confirmed(image, self._scan(image, 128 / side, margin=32), [])
         if side > 192:
             found += self._confirmed(image, self._scan(image, min(1, 1280 / side)), found)
+        if not found:  # YuNet often misses a covered face at one size, and finds it at another
+            found = self._confirmed(image, self._scan(image, 96 / side, margin=16), [])
         return found[:MAX_FACES_PER_FRAME]
 
     def _better_turns(self, image: np.ndarray, found: list[Detection]) -> int:

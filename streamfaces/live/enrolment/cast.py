@@ -30,8 +30,8 @@ def people_among(sightings: list[Sighting], embedded: Embedded, network: Network
     """The places of each person's sightings. The people come in the order in which they appear."""
     numbers = np.array([sighting.face.track or 0 for sighting in sightings])
     tracks = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
-    templates, _, unusualness = zip(*(summary_of(embedded[track]) for track in tracks), strict=True)
-    means = Embedded(unit(np.array(templates, np.float32)), np.array(unusualness))
+    templates, _, unusualness, from_covers = zip(*(summary_of(embedded[track]) for track in tracks), strict=True)
+    means = Embedded(unit(np.array(templates, np.float32)), np.array(unusualness), np.array(from_covers))
     alike = means.likeness(means) >= SAME_PERSON
     if network and not alike.all():
         typical = [

@@ -4,7 +4,8 @@
 on others. It leaves four alone. Small galleries cannot tell `room_spread` and `deviation` from the means, and large
 ones need them to raise the threshold. `room_mean` is that of two look-alikes at one camera, whom an average would hide.
 `same_lens` is set by hand, since only two conditions bend a face, and SFACE's `same_setting` is raised from its fitted
-0.31, so that fewer strangers behind scanlines get a name. The accuracy page has how many still do.
+0.31, so that fewer strangers behind scanlines get a name. `cover_edges` is raised from 0.16 likewise, for those behind
+blinds. The accuracy page has how many still do.
 """
 
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ UNUSUAL = UnusualnessCalibration(
     usual_leading_length=1.207,
     per_both_lengths=0.507,
     usual_both_lengths=1.153,
-    cover_edges=0.16,
+    cover_edges=0.17,
 )
 STARTER = EigenCalibration(
     room_mean=0.3,

@@ -34,6 +34,7 @@ class Summary(NamedTuple):
     template: np.ndarray  # int8
     agreement: float  # how alike the samples are
     unusualness: float
+    from_covers: float  # the part of that which known covers explain
 
 
 class Candidate(NamedTuple):
@@ -85,6 +86,7 @@ class Matcher:
     templates: np.ndarray  # (people, width) int8
     agreements: np.ndarray  # (people,)
     unusualness: np.ndarray  # (people,)
+    from_covers: np.ndarray  # (people,)
     counts: np.ndarray  # (people,) samples
     calibration: EigenCalibration
     faces_seen: int = 0  # by the basis that the metric was made from
@@ -102,13 +104,12 @@ class Matcher:
     ) -> Self:
         """`features` is the width of a row. `counts` names each person, in order, with their number of samples."""
         templates = np.empty((len(counts), embedding_width(metric, features)), np.int8)
-        agreements, unusualness = np.empty((2, len(counts)), np.float32)
+        agreements, unusualness, from_covers = np.empty((3, len(counts)), np.float32)
         for person, summary in enumerate(summaries):
-            templates[person], agreements[person], unusualness[person] = summary
+            templates[person], agreements[person], unusualness[person], from_covers[person] = summary
         samples = np.array([*counts.values()], np.int32)
-        matcher = cls(
-            metric, tuple(counts), templates, agreements, unusualness, samples, metric.calibration, faces_seen, network
-        )
+        people = tuple(counts), templates, agreements, unusualness, from_covers, samples
+        matcher = cls(metric, *people, metric.calibration, faces_seen, network)
         # This builds the tables now, so that the next frame need not.
         matcher.ranking(metric.describe(np.zeros(features, np.float32)), DEFAULT_WRONG_NAMES)
         return matcher
@@ -153,7 +154,7 @@ class Matcher:
         self, faces: Embedded, opinions: np.ndarray | None, people: np.ndarray | slice, templates: np.ndarray
     ) -> Scores:
         cosines = faces.vector @ templates.T
-        own = beyond(cosines, faces.unusualness[..., None] * self.unusualness[people])
+        own = beyond(cosines, faces.in_common_with(self.unusualness[people], self.from_covers[people]))
         if opinions is None or self.network is None:
             return Scores(own, own, None, cosines)
         second, share = self.network.scores(opinions, people), self.network.calibration.eigenface_share
@@ -184,7 +185,7 @@ class Matcher:
     @cached_property
     def _stranger_scores(self) -> tuple[np.ndarray, np.ndarray]:
         compared = slice(0 if self.calibration.knows_the_unusual else PEOPLE_COMPARED)
-        people = Embedded(unit(self.templates[compared].astype(np.float32)), self.unusualness[compared])
+        people = Embedded.without_covers(unit(self.templates[compared].astype(np.float32)), self.unusualness[compared])
         return stranger_scores(
             people.likeness(people), self.agreements, self.unusualness, self.counts, self.metric.noise, self.calibration
         )
@@ -194,6 +195,7 @@ def summary_of(samples: Embedded) -> Summary:
     """An unusual sample counts for less, so that it does not spoil the ordinary ones."""
     weights = np.maximum(1 - samples.unusualness, 0.05)
     total = weights @ samples.vector
-    unusualness = min(float(weights @ samples.unusualness / max(np.linalg.norm(total), 1e-20)), 1.0)
+    shares = weights / max(np.linalg.norm(total), 1e-20)
+    unusualness, from_covers = (min(float(shares @ part), 1.0) for part in (samples.unusualness, samples.from_covers))
     template = np.rint(total * (127 / max(np.abs(total).max(), 1e-20))).astype(np.int8)
-    return Summary(template, agreement_of(samples.likeness(samples)), unusualness)
+    return Summary(template, agreement_of(samples.likeness(samples)), unusualness, from_covers)

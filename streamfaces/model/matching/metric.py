@@ -15,7 +15,15 @@ import numpy as np
 from streamfaces.model.basis import Basis
 from streamfaces.model.matching.calibration import ANY_METRIC, STARTER, EigenCalibration
 from streamfaces.model.matching.covers import Covers
-from streamfaces.model.matching.unusualness import Signs, beyond, energy_map, unusualness, visibility, visibility_beside
+from streamfaces.model.matching.unusualness import (
+    Signs,
+    beyond,
+    energy_map,
+    from_covers,
+    unusualness,
+    visibility,
+    visibility_beside,
+)
 from streamfaces.subspace.pca import Eigenspace
 
 WHITENED_SHARE = 0.75  # of the components; the rest is room for what the stream teaches
@@ -28,6 +36,7 @@ RESIDUAL_LEVEL = 0.25
 # the noise is halved for a new basis, and counts in full from this many faces on.
 FACES_FOR_FULL_NOISE = 1000
 LEADING_DIRECTIONS = 100  # along which a pattern shows better than noise does
+PLAINLY_ODD = (0.15, 0.3)  # the unusualness from which a face may be, and from which it surely is
 NETWORK_DIMENSIONS = 128  # that a network really uses, however many numbers it gives
 
 
@@ -37,13 +46,30 @@ class Embedded:
 
     vector: np.ndarray  # (..., width), of unit length
     unusualness: np.ndarray  # (...), from 0 to 1
+    from_covers: np.ndarray  # (...), the part of that which a known cover explains
+
+    @classmethod
+    def without_covers(cls, vector: np.ndarray, unusualness: np.ndarray) -> Embedded:
+        return cls(vector, unusualness, np.zeros_like(unusualness))
 
     def __getitem__(self, faces: int | slice | np.ndarray) -> Embedded:
-        return Embedded(self.vector[faces], self.unusualness[faces])
+        return Embedded(self.vector[faces], self.unusualness[faces], self.from_covers[faces])
 
     def likeness(self, others: Embedded) -> np.ndarray:
         """The cosine of each of these with each of the others, less what their unusualness may explain."""
         return beyond(self.vector @ others.vector.T, np.multiply.outer(self.unusualness, others.unusualness))
+
+    def in_common_with(self, unusualness: np.ndarray, from_covers: np.ndarray) -> np.ndarray:
+        """The cosine that each of these may have by chance with each enrolled person who is this unusual.
+
+        A mask has nothing in common with the little that is odd about a bare face, so the two parts are compared apart.
+        If both are plainly odd, one thing may have passed for a cover in only one of them, so the parts count as one.
+        """
+        ours = np.sqrt(np.maximum(self.unusualness**2 - self.from_covers**2, 0))
+        theirs = np.sqrt(np.maximum(unusualness**2 - from_covers**2, 0))
+        apart = ours[..., None] * theirs + self.from_covers[..., None] * from_covers
+        doubt = np.interp(np.minimum(self.unusualness[..., None], unusualness), PLAINLY_ODD, (0, 1))
+        return apart + doubt * (self.unusualness[..., None] * unusualness - apart)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +106,9 @@ class Metric:
     def describe(self, rows: np.ndarray) -> Embedded:
         if self.usual is None:
             vectors = unit(self.whitened(np.subtract(rows, self.mean, dtype=np.float32)))
-            return Embedded(vectors, np.zeros(rows.shape[:-1], np.float32))
+            return Embedded.without_covers(vectors, np.zeros(rows.shape[:-1], np.float32))
         vectors, signs = self.inspect(rows, self.usual)
-        return Embedded(vectors, unusualness(signs))
+        return Embedded(vectors, unusualness(signs), from_covers(signs))
 
     def inspect(self, rows: np.ndarray, usual: Usual) -> tuple[np.ndarray, Signs]:
         """The unit vectors of what is visible of these faces, and their signs of something unknown."""

@@ -61,9 +61,13 @@ def unusualness(signs: Signs, calibration: UnusualnessCalibration = UNUSUAL) -> 
         calibration.per_length * _excess(signs.length)
         + calibration.per_leading_length * _excess(signs.leading_length / calibration.usual_leading_length)
         + calibration.per_both_lengths * _excess(both / calibration.usual_both_lengths)
-        + calibration.cover_edges * np.interp(signs.covered, COVERED, (0, 1))
     )
-    return np.sqrt(np.minimum(shared, 1), dtype=np.float32)
+    return np.sqrt(np.minimum(shared + from_covers(signs, calibration) ** 2, 1), dtype=np.float32)
+
+
+def from_covers(signs: Signs, calibration: UnusualnessCalibration = UNUSUAL) -> np.ndarray:
+    """The unusualness that a face has from the edges of known covers alone."""
+    return np.sqrt(calibration.cover_edges * np.interp(signs.covered, COVERED, (0, 1)), dtype=np.float32)
 
 
 def _excess(length: np.ndarray) -> np.ndarray:

@@ -74,6 +74,7 @@ def encode_model(model: Model) -> Parts:
         "matcher/templates": matcher.templates,
         "matcher/agreements": matcher.agreements,
         "matcher/unusualness": matcher.unusualness,
+        "matcher/from_covers": matcher.from_covers,
         **({"matcher/opinions": matcher.network.samples} if matcher.network else {}),
     }
 
@@ -97,6 +98,7 @@ def decode_model(parts: Parts) -> Model:
         templates=templates,
         agreements=floats(arrays, "matcher/agreements", len(gallery)),
         unusualness=floats(arrays, "matcher/unusualness", len(gallery)).clip(0, 1),
+        from_covers=floats(arrays, "matcher/from_covers", len(gallery)).clip(0, 1),
         counts=counts,
         calibration=metric.calibration,
         network=_decode_opinions(arrays, settings, counts),

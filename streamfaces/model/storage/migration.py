@@ -49,7 +49,7 @@ def model_from_version_1(old: Arrays) -> Arrays:
         "matcher/facts": json_array({"faces_seen": matcher["faces_seen"]}),
         "matcher/templates": old["matcher/templates"],
         "matcher/agreements": old["matcher/agreements"],
-        "matcher/unusualness": np.zeros_like(old["matcher/agreements"]),
+        **dict.fromkeys(["matcher/unusualness", "matcher/from_covers"], np.zeros_like(old["matcher/agreements"])),
     }
 
 
