@@ -16,7 +16,7 @@ from streamfaces.system.pool import on_threads
 
 type Samples = tuple[bytes, ...]  # of one person
 
-BLOCK = 64  # samples that are described together
+SMALL_BLOCK, LARGE_BLOCK = 8, 64  # samples that are described together; the larger is quicker and takes more memory
 MANY_PEOPLE = 1000  # fewer take under a second on one core, and leave the others to the cameras
 
 
@@ -30,17 +30,18 @@ def summaries_of(people: Sequence[Samples], features: FeatureChoice, metric: Met
     """The first people's rows come from the cache. The others' are worked out in blocks."""
     for samples in people[:TRAINING_PEOPLE]:
         yield summary_of(metric.describe(rows_of(features, samples)))
-    tasks = (partial(_summaries_of_block, block, features, metric) for block in _blocks(people[TRAINING_PEOPLE:]))
-    on_all_cores = len(people) > MANY_PEOPLE
-    for summaries in on_threads(tasks, os.process_cpu_count() or 1) if on_all_cores else (task() for task in tasks):
+    many = len(people) > MANY_PEOPLE
+    blocks = _blocks(people[TRAINING_PEOPLE:], LARGE_BLOCK if many else SMALL_BLOCK)
+    tasks = (partial(_summaries_of_block, block, features, metric) for block in blocks)
+    for summaries in on_threads(tasks, os.process_cpu_count() or 1) if many else (task() for task in tasks):
         yield from summaries
 
 
-def _blocks(people: Sequence[Samples]) -> Iterator[Sequence[Samples]]:
+def _blocks(people: Sequence[Samples], size: int) -> Iterator[Sequence[Samples]]:
     first = samples = 0
     for end, person in enumerate(people, 1):
         samples += len(person)
-        if samples >= BLOCK or end == len(people):
+        if samples >= size or end == len(people):
             yield people[first:end]
             first, samples = end, 0
 

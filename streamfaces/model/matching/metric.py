@@ -65,11 +65,14 @@ class Embedded:
         A mask has nothing in common with the little that is odd about a bare face, so the two parts are compared apart.
         If both are plainly odd, one thing may have passed for a cover in only one of them, so the parts count as one.
         """
+        as_one = self.unusualness[..., None] * unusualness
+        if not (self.from_covers.any() or from_covers.any()):
+            return as_one
         ours = np.sqrt(np.maximum(self.unusualness**2 - self.from_covers**2, 0))
         theirs = np.sqrt(np.maximum(unusualness**2 - from_covers**2, 0))
         apart = ours[..., None] * theirs + self.from_covers[..., None] * from_covers
         doubt = np.interp(np.minimum(self.unusualness[..., None], unusualness), PLAINLY_ODD, (0, 1))
-        return apart + doubt * (self.unusualness[..., None] * unusualness - apart)
+        return apart + doubt * (as_one - apart)
 
 
 @dataclass(frozen=True, eq=False)
