@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+import zlib
 from pathlib import Path
 
 import cv2
@@ -371,3 +372,26 @@ def test_a_file_that_its_writer_still_has_open_is_read_or_called_so(path, libver
             writer.kill()
     with pytest.raises(SourceError, match="crashed, `h5clear"):
         open_source(path)
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "f4"])
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("chunks", [(6, 40, 32), (11, 30, 20)])
+def test_gzip_chunks_are_unpacked_without_hdf5(path, monkeypatch, dtype, shuffle, chunks):
+    write(path, GREY.astype(dtype), {"value_range": (0, 255)}, chunks=chunks, compression="gzip", shuffle=shuffle)
+    monkeypatch.delattr(h5py.Dataset, "read_direct")
+    np.testing.assert_array_equal(read_all(path), GREY)
+
+
+def test_a_gzip_dataset_may_hold_a_chunk_that_is_not_packed(path):
+    with h5py.File(write(path, GREY, chunks=(5, 40, 32), compression="gzip"), "r+") as file:
+        file["faces"].id.write_direct_chunk((5, 0, 0), GREY[5:10].tobytes(), filter_mask=1)
+    np.testing.assert_array_equal(read_all(path), GREY)
+
+
+@pytest.mark.parametrize("content", [b"no gzip", zlib.compress(bytes(5 * 40 * 32))[:-4] + b"sum?"])
+def test_a_damaged_gzip_chunk_is_named(path, content):
+    with h5py.File(write(path, GREY, chunks=(5, 40, 32), compression="gzip"), "r+") as file:
+        file["faces"].id.write_direct_chunk((5, 0, 0), content)
+    with pytest.raises(SourceError, match="rows 5 to 9 is damaged"):
+        read_all(path)

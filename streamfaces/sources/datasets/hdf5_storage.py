@@ -3,11 +3,13 @@
 import math
 import os
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
 from streamfaces.errors import SourceError
+from streamfaces.sources.datasets.gzip_chunks import can_unpack, unpacked_band
 from streamfaces.sources.datasets.storage import RowStorage
 
 
@@ -16,18 +18,38 @@ class Hdf5Storage(RowStorage):
 
     def _written_rows(self, dataset: h5py.Dataset) -> np.ndarray:
         _check_filters(dataset, self._name)
+        self._unpacks_chunks = can_unpack(dataset) and dataset.id.get_num_chunks() == math.prod(_chunk_grid(dataset))
         return _written_rows(dataset)
 
     def _attach(self, dataset: h5py.Dataset, cache_limit: int) -> None:
         self.data, self.cache_bytes = _reopen(dataset, cache_limit)
+        self._last_band: dict[int, np.ndarray | None] = {}  # by its first row
 
     def _read(self, start: int, stop: int) -> np.ndarray:
         if self.data.dtype.kind not in "uif" or start == stop:
             return np.asarray(self.data[start:stop])
         # Indexing would fill the array with zeros first.
         rows = np.empty((stop - start, *self.data.shape[1:]), self.data.dtype)
-        self.data.read_direct(rows, np.s_[start:stop])
+        if not (
+            self._unpacks_chunks and self.chunk_rows * self.row_bytes <= self.cache_bytes and self._unpack(start, rows)
+        ):
+            self.data.read_direct(rows, np.s_[start:stop])
         return rows
+
+    def _unpack(self, start: int, rows: np.ndarray) -> bool:
+        """Fills `rows` without HDF5's filters, if it can. The last band of chunks is kept for the next read."""
+        for first in range(start - start % self.chunk_rows, start + len(rows), self.chunk_rows):
+            if first not in self._last_band:
+                self._last_band.clear()
+                self._last_band[first] = unpacked_band(self.data, first)
+            if (band := self._last_band[first]) is None:
+                return False
+            wanted = band[max(start - first, 0) : start + len(rows) - first]
+            rows[max(first - start, 0) :][: len(wanted)] = wanted
+        return True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_last_band": {}}
 
 
 def _reopen(dataset: h5py.Dataset, cache_limit: int) -> tuple[h5py.Dataset, int]:
