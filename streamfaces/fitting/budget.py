@@ -1,5 +1,6 @@
 """How a memory allowance is spent. Sizes never depend on the number of cores, so neither do results."""
 
+import math
 import os
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from streamfaces.model.settings import Settings
 DEFAULT_MEMORY = 400 * 10**6
 BLOCK_ROWS = (128, 8192)
 BLOCKS_PER_PARTITION = 4
+USUAL_CHUNK_ROWS = 512  # a multiple of the rows in most datasets' chunks
 WORKING_BYTES = 76 * 2**20
 SAMPLE_BYTES = 32 * 2**20
 
@@ -24,9 +26,9 @@ class Budget:
     def of(cls, memory: int, settings: Settings) -> Budget:
         width = settings.features.load().width
         row = width * np.dtype(settings.features.kind.row_type).itemsize
-        block = min(max(memory // 12 // row // BLOCK_ROWS[0], 1) * BLOCK_ROWS[0], BLOCK_ROWS[1])
+        block = min(max(memory // 6 // row // BLOCK_ROWS[0], 1) * BLOCK_ROWS[0], BLOCK_ROWS[1])
         # A thread holds its block, pictures and other working space, and several copies of the basis.
-        thread = block * row + WORKING_BYTES + 40 * settings.components * width
+        thread = block * row + WORKING_BYTES + 28 * settings.components * width
         cores = os.process_cpu_count() or 1
         needs_sample = settings.ica or settings.features.kind.starter
         sample = min(max(2048, 128 * settings.ica), SAMPLE_BYTES // min(row, 2 * width)) if needs_sample else 0
@@ -34,8 +36,19 @@ class Budget:
 
     @property
     def partition(self) -> int:
-        """The rows that a thread or worker takes at a time."""
+        """The most rows that a thread or worker takes at a time."""
         return BLOCKS_PER_PARTITION * self.block
+
+    def partition_of(self, rows: int) -> int:
+        """The size that cuts so many rows into an even number of like partitions, so that two threads end together."""
+        if rows <= 2 * self.block:
+            return self.partition
+        count, grain = 2 * math.ceil(rows / self.partition / 2), min(self.block, USUAL_CHUNK_ROWS)
+        return math.ceil(rows / count / grain) * grain
+
+    def block_of(self, rows: int) -> int:
+        """The size that cuts so many rows into like blocks, since a short one takes as long to decompose."""
+        return math.ceil(rows / math.ceil(rows / self.block))
 
 
 def reading_share(memory: int) -> int:

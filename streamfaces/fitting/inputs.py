@@ -47,6 +47,7 @@ SLOW_PARTITION = 512  # pictures in a partition that need detection or a network
 class Partition:
     stop: int  # the row, frame or file that follows it
     faces: Callable[[], Iterable[FaceRows]]
+    expected: int | None = None  # the number of faces, where each row is one
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +98,7 @@ class Input(ABC):
         return changed
 
     def _ranges(self, start: int, budget: Budget, chunk: int = 1) -> Iterator[tuple[int, int]]:
-        size = budget.partition
-        if self.slow:
-            size = min(size, SLOW_PARTITION)
+        size = min(budget.partition, SLOW_PARTITION) if self.slow else budget.partition_of(self.length)
         if chunk <= 4 * size:
             size = max(round(size / chunk), 1) * chunk
         for first in range(start - start % size, self.length if start < self.length else 0, size):
@@ -139,7 +138,8 @@ class DatasetInput(Input):
         cut_by = _for_picture_files(budget) if self.reader.encoded else budget
         for first, stop in self._ranges(start, cut_by, self.reader.chunk_rows):
             reader = self.reader.part(first, stop)
-            yield Partition(stop, partial(_dataset_faces, reader, self.path_id, self.row_maker, first, stop, rows))
+            faces = partial(_dataset_faces, reader, self.path_id, self.row_maker, first, stop, rows)
+            yield Partition(stop, faces, None if self.searched else stop - first)
 
     def checksum(self, start: int, stop: int) -> int:
         if (start, stop) not in self._checksums:

@@ -18,6 +18,7 @@ from streamfaces.subspace.reservoir import Reservoir
 from streamfaces.system.process_settings import single_threaded
 
 GUESS_ROWS = 1536
+GUESS_REPAID_BY = 16_000  # rows
 # The rows of the first guess are read again with their partitions. With this weight they do not count twice.
 WEIGHTLESS = 1e-6
 
@@ -55,13 +56,13 @@ class Pass:
                 yield faces.rows
 
         with single_threaded():
-            blocks = _in_blocks(rows(), self.budget.block)
+            blocks = _in_blocks(rows(), self.budget.block_of(partition.expected or self.budget.block))
             if not self.first:
                 sums = reduce(_added, map(partial(pca.refinement, self.space), blocks), None)
                 return PartialFit((number, partition.stop), counts, sums=sums)
             space = reduce(partial(pca.update, rank=self.rank), blocks, self.space)
         learned = in_row_order(replace(space, weight=float(counts.faces))) if counts.faces else None
-        return PartialFit((number, partition.stop), counts, learned, samples=(reservoir.state(),))
+        return PartialFit((number, partition.stop), counts, learned, samples=(reservoir.contents(),))
 
     def merge(self, a: PartialFit, b: PartialFit) -> PartialFit:
         """The fit of `a` and of `b`, which follows it."""
@@ -75,7 +76,7 @@ class Pass:
 def first_guess(inputs: list[Input], width: int, rank: int, budget: Budget) -> Eigenspace:
     """Rough directions from across a large dataset, which save each of its partitions the search for them."""
     space, source = Eigenspace.empty(width), max(inputs, key=lambda source: source.length - source.start)
-    large = sum(source.length - source.start for source in inputs) > 2 * budget.partition
+    large = sum(source.length - source.start for source in inputs) > min(2 * budget.partition, GUESS_REPAID_BY)
     if not (large and isinstance(source, DatasetInput)) or source.slow:
         return space
     with source.reader.reopened() as reader:

@@ -1,15 +1,19 @@
 """The decompositions that the methods share. NumPy only: SciPy's BLAS threads would fight NumPy's."""
 
 import dataclasses
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import cast
 
 import numpy as np
 
+from streamfaces.errors import StreamfacesError
+
 # A Gram matrix squares the condition number. These shares of its largest eigenvalue are still accurate.
 RESOLVED_IN_SINGLE = 1e-5
 RESOLVED_IN_DOUBLE = 1e-9
 LONG_SPECTRUM = 1024
+FAR_FROM_SINGULAR = 0.1  # the harmonic mean of a correlation matrix's eigenvalues
 
 
 def working_dtype(*arrays: np.ndarray) -> np.dtype:
@@ -35,6 +39,13 @@ def in_row_order[T](value: T) -> T:
     return value
 
 
+def finite(scatter: float) -> float:
+    """A sum of squares, which shows whether all its terms were finite."""
+    if not np.isfinite(scatter):
+        raise StreamfacesError("The rows hold NaN, infinite or huge values. Remove or rescale them.")
+    return scatter
+
+
 def rounding(dtype: np.dtype) -> float:
     """The share of the largest singular value below which another is only accumulated rounding."""
     return 4e-6 if dtype == np.float32 else 1e-12
@@ -55,6 +66,29 @@ def whitener(gram: np.ndarray) -> np.ndarray:
     scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=alive)
     values, vectors = spectrum(gram * scale * scale[:, None])
     return vectors / np.sqrt(values)[:, None] * scale
+
+
+def quick_whitener(gram: np.ndarray) -> np.ndarray:
+    """As `whitener`, with its rows in no order of strength. Several times as fast if `gram` is far from singular."""
+    lengths = np.sqrt(np.maximum(np.diag(gram), 0), dtype=np.float64)
+    if len(gram) and lengths.min() > rounding(gram.dtype) * lengths.max():
+        with suppress(np.linalg.LinAlgError):
+            inverse = _lower_inverse(np.linalg.cholesky(gram / lengths / lengths[:, None]))
+            # The sum of squares is that of the reciprocal eigenvalues, so none of those is near rounding noise.
+            if np.vdot(inverse, inverse) < len(gram) / FAR_FROM_SINGULAR:
+                return inverse / lengths
+    return whitener(gram)
+
+
+def _lower_inverse(lower: np.ndarray) -> np.ndarray:
+    """Of a triangular matrix, by halves. NumPy has only the general inverse, which does eight times the work."""
+    if len(lower) <= 64:
+        return np.linalg.inv(lower)
+    half, inverse = len(lower) // 2, np.zeros_like(lower)
+    first = inverse[:half, :half] = _lower_inverse(lower[:half, :half])
+    second = inverse[half:, half:] = _lower_inverse(lower[half:, half:])
+    inverse[half:, :half] = -second @ lower[half:, :half] @ first
+    return inverse
 
 
 def nearest_rotation(matrix: np.ndarray) -> np.ndarray:

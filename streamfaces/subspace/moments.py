@@ -33,24 +33,27 @@ def centred_chunks(block: np.ndarray, origin: np.ndarray, values: int = CACHED_V
     """The rows less `origin`, in its precision. Each chunk overwrites the one before."""
     size = max(values // max(block.shape[1], 1), 16)
     buffer = np.empty((min(size, len(block)), block.shape[1]), origin.dtype)
+    # NumPy subtracts an array of the same shape several times as fast as it repeats a short row.
+    origins = np.tile(origin, (len(buffer), 1))
     for first in range(0, len(block), size):
-        chunk = buffer[: len(block) - first]
-        chunk[:] = block[first : first + size]
-        chunk -= origin
-        yield chunk
+        chunk, rows = buffer[: len(block) - first], block[first : first + size]
+        if rows.dtype != chunk.dtype:
+            chunk[:] = rows
+            rows = chunk
+        yield np.subtract(rows, origins[: len(chunk)], out=chunk)
 
 
 def moments(block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: np.ndarray | None = None) -> Moments:
     """The moments of `block` about `origin`, in the precision of `origin`."""
     dtype = origin.dtype
     shares = np.ones(len(block), dtype) if weights is None else weights.astype(dtype)
-    columns = np.ascontiguousarray(basis.T, dtype)
+    basis = basis.astype(dtype, copy=False)
     few = np.subtract(block[:: len(block) // 16 + 1], origin, dtype=dtype)
     # Centring the sums is faster than centring the rows, and as good unless the origin is far out.
     far = len(few) * np.vdot(origin, origin) >= MAX_OFFSET**2 * np.vdot(few, few)
     pending = np.zeros_like(origin) if far else origin
-    centre = pending @ columns
-    product, total, squares = np.zeros_like(columns), np.zeros(len(origin)), 0.0
+    centre = basis @ pending
+    product, total, squares = np.zeros(basis.shape, dtype), np.zeros(len(origin)), 0.0
     coefficient_sum = np.zeros(len(basis), dtype)
     size = max(CHUNK_VALUES // len(origin), 16)
     as_they_are = block.dtype == dtype and block.flags.c_contiguous and not far
@@ -64,10 +67,10 @@ def moments(block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: n
             chunk -= origin
         squares += float(np.vecdot(chunk, chunk).astype(np.float64) @ share)
         total += share @ chunk
-        coefficients = (chunk @ columns - centre) * share[:, None]
+        coefficients = (chunk @ basis.T - centre) * share[:, None]
         coefficient_sum += coefficients.sum(axis=0)
-        product += chunk.T @ coefficients
-    product -= np.outer(pending, coefficient_sum)
+        product += coefficients.T @ chunk
+    product -= np.outer(coefficient_sum, pending)
     weight = float(shares.sum(dtype=np.float64))
     offset = total - weight * pending.astype(np.float64)
-    return Moments(product.T, offset, squares - float(pending @ (total + offset)), weight)
+    return Moments(product, offset, squares - float(pending @ (total + offset)), weight)

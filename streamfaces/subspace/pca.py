@@ -11,8 +11,15 @@ from typing import Self
 
 import numpy as np
 
-from streamfaces.errors import StreamfacesError
-from streamfaces.subspace.linalg import peak_signs, principal_axes, rounding, whitener, working_dtype
+from streamfaces.subspace.linalg import (
+    finite,
+    peak_signs,
+    principal_axes,
+    quick_whitener,
+    rounding,
+    whitener,
+    working_dtype,
+)
 from streamfaces.subspace.moments import Moments, moments
 
 # Random mixes of a sample of a tall block find the directions that the basis lacks.
@@ -135,7 +142,7 @@ def _update_exactly(space: Eigenspace, block: np.ndarray, rank: int, weights: np
     rows -= shift * (1 - (old / weight) ** 0.5)
     if weights is not None:
         rows *= np.sqrt(weights).astype(dtype)[:, None]
-    scatter = _finite(old * space.total_variance + _energy(rows))
+    scatter = finite(old * space.total_variance + _energy(rows))
     energies, components = _signed_axes(factor, rank, space, old)
     mean = space.mean + shift * (new / weight)
     return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
@@ -146,7 +153,7 @@ def _update_by_iteration(space: Eigenspace, block: np.ndarray, rank: int, weight
     size = min(len(block), max(SAMPLE_ROWS, 4 * (rank - space.rank)))
     chosen = random.permutation(len(block) if weights is None else np.flatnonzero(weights))[:size]
     sample = np.subtract(block[np.sort(chosen)], space.mean, dtype=space.mean.dtype)
-    _finite(_energy(sample))
+    finite(_energy(sample))
     if not space.weight:
         centre = sample.mean(axis=0)
         space, sample = replace(space, mean=space.mean + centre), sample - centre
@@ -155,13 +162,14 @@ def _update_by_iteration(space: Eigenspace, block: np.ndarray, rank: int, weight
         basis = result.components
         search = np.concatenate([basis, _probes(sample, basis, max(rank - len(basis), 0) + PROBES, random)])
         sums = moments(block, space.mean, search, weights)
-        _finite(sums.scatter)
-        earlier = (search @ space.components.T * (space.variances * space.weight)) @ space.components
+        finite(sums.scatter)
+        scatters, product = space.variances * space.weight, sums.product
+        if result is space:  # the search begins with the old components, which the earlier rows only stretch
+            product[: space.rank] += scatters[:, None] * space.components
+        else:
+            product += (search @ space.components.T * scatters) @ space.components
         sums = Moments(
-            sums.product + earlier,
-            sums.offset,
-            sums.scatter + space.weight * space.total_variance,
-            sums.weight + space.weight,
+            product, sums.offset, sums.scatter + space.weight * space.total_variance, sums.weight + space.weight
         )
         result, gain = _finish(space, search, sums, rank)
         # A step that adds directions, yet too few, was blinded by some that dwarf the others.
@@ -190,18 +198,13 @@ def _finish(space: Eigenspace, search: np.ndarray, sums: Moments, rank: int) -> 
     product = sums.product.astype(dtype, copy=False)
     product = product - np.outer(search @ shift.astype(dtype), sums.offset.astype(dtype))
     inside = product @ search.T
-    energies, components = _signed_axes(whitener(inside).astype(dtype) @ product, rank, space)
+    product = quick_whitener(inside).astype(dtype) @ product
+    energies, components = _signed_axes(product, rank, space)
     before = np.linalg.eigvalsh(inside)[::-1][: len(energies)]
     gain = float(np.mean(1 - before / energies)) if len(energies) else 0.0
     total = max(sums.scatter / sums.weight - float(shift @ shift), 0.0)
     variances = (energies / sums.weight).astype(dtype)
     return Eigenspace((space.mean + shift).astype(dtype), components, variances, sums.weight, total), gain
-
-
-def _finite(scatter: float) -> float:
-    if not np.isfinite(scatter):
-        raise StreamfacesError("The rows hold NaN, infinite or huge values. Remove or rescale them.")
-    return scatter
 
 
 def _energy(rows: np.ndarray) -> float:

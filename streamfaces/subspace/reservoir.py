@@ -71,6 +71,10 @@ class Reservoir:
         order = np.argsort(self._keys)
         return self._keys[order], self._rows[order]
 
+    def contents(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same in any order and not copied, for a reservoir that takes no more rows."""
+        return self._keys, self._rows[: len(self)]
+
     def sample(self) -> np.ndarray:
         return self.state()[1]
 
