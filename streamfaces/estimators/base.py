@@ -1,6 +1,7 @@
 """What the estimators share: checking input block by block, and transforming it with a fitted result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,7 @@ from sklearn.utils import Tags, check_array, check_random_state, column_or_1d, g
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from streamfaces.errors import StreamfacesError
 from streamfaces.subspace.batch import Projection, Rows, slices
 
 FLOATS = [np.float64, np.float32]
@@ -46,6 +48,17 @@ def checked_rows(estimator: BaseEstimator, X: Any, *, reset: bool, at_least: int
         return CheckedRows(X)
     sparse = "csr" if get_tags(estimator).input_tags.sparse else False
     return CheckedRows(validate_data(estimator, X, accept_sparse=sparse, **options))
+
+
+@contextmanager
+def naming_bad_values(rows: CheckedRows) -> Iterator[None]:
+    """Where the maths fails on rows that nobody has checked, raises scikit-learn's error for what is wrong in them."""
+    try:
+        yield
+    except StreamfacesError:
+        for part in slices(rows):
+            rows[part]
+        raise
 
 
 def checked_labels(estimator: BaseEstimator, y: Any, rows: Rows) -> np.ndarray:

@@ -10,7 +10,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 
-from streamfaces.estimators.base import COUNT, LinearTransformer, checked_labels, checked_rows, seed_of
+from streamfaces.estimators.base import (
+    COUNT,
+    LinearTransformer,
+    checked_labels,
+    checked_rows,
+    naming_bad_values,
+    seed_of,
+)
 from streamfaces.subspace.bartlett import independent_coefficients, independent_images, ordered_by_class
 from streamfaces.subspace.batch import NARROW, Projection, Rows, coefficients, fit_pca, slices
 from streamfaces.subspace.ica import Nonlinearity, fit_ica, logcosh
@@ -69,8 +76,11 @@ class MiniBatchFastICA(LinearTransformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         rows = checked_rows(self, X, reset=True, at_least=2)
         self._begin()
-        self._remember(replace(rows, finite=False))  # solving checks the values
-        return self._solve(rows, None)
+        # Solving reveals values that are not finite, which saves a pass over the rows to look for them.
+        unchecked = replace(rows, finite=False)
+        self._remember(unchecked)
+        with naming_bad_values(rows):
+            return self._solve(unchecked, None)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         first = not hasattr(self, "components_")
@@ -188,7 +198,7 @@ def _warn_unless(converged: bool, advice: str) -> None:
 
 def _nonlinearity(fun: Any, arguments: dict) -> Nonlinearity:
     if callable(fun):
-        return partial(fun, **arguments)
+        return lambda sources: fun(sources.copy(), **arguments)  # scikit-learn lets it work in place
     if fun == "logcosh":
         return partial(_steep_logcosh, arguments["alpha"]) if "alpha" in arguments else logcosh
     return _exp if fun == "exp" else _cube

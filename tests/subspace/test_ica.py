@@ -80,3 +80,18 @@ def test_growing_batches_leave_few_steps_on_all_rows():
     fit = fit_ica(rows, 12)
     assert fit.iterations <= 3
     assert amari_distance(fit.unmixing, mixing) < 0.005
+
+
+def test_a_fit_that_ends_after_one_step_on_all_rows_has_converged():
+    rows = mixture(12, 200_000, flat_share=0)[0].astype(np.float32)
+    fit = fit_ica(rows, 12)
+    assert (fit.converged, fit.iterations) == (True, 1)
+    exact = fit_ica(rows.astype(np.float64), 12, start=fit.unmixing, tolerance=1e-10)
+    assert np.mean(fit.project(rows) * exact.project(rows), axis=0, dtype=np.float64).min() > 1 - 1e-4
+
+
+def test_many_rows_with_a_weak_direction_are_whitened_in_double_precision():
+    rows, mixing = mixture(6, 60_000)
+    left, _, right = np.linalg.svd(mixing)
+    rows = (rows @ np.linalg.inv(mixing).T @ (left * np.logspace(0, -4, 6) @ right).T).astype(np.float32)
+    assert_allclose(np.cov(fit_ica(rows, 6).project(rows).T, bias=True), np.eye(6), atol=2e-3)
