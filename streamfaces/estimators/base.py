@@ -26,6 +26,7 @@ class CheckedRows:
 
     table: Any
     finite: bool = True
+    converted: bool = True  # to floats, which can take eight times the memory
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -34,7 +35,9 @@ class CheckedRows:
     def __getitem__(self, index: Any) -> np.ndarray:
         block = self.table[index]
         block = block.toarray() if issparse(block) else block
-        return check_array(block, dtype=FLOATS, ensure_all_finite=self.finite, input_name="X")
+        return check_array(
+            block, dtype=FLOATS if self.converted else None, ensure_all_finite=self.finite, input_name="X"
+        )
 
 
 def checked_rows(estimator: BaseEstimator, X: Any, *, reset: bool, at_least: int = 1) -> CheckedRows:

@@ -1,4 +1,4 @@
-"""The decompositions that the methods share. NumPy only: SciPy's BLAS threads would fight NumPy's."""
+"""The decompositions that the methods share. All but the largest use NumPy, whose BLAS threads SciPy's would fight."""
 
 import dataclasses
 from contextlib import suppress
@@ -8,11 +8,12 @@ from typing import cast
 import numpy as np
 
 from streamfaces.errors import StreamfacesError
+from streamfaces.subspace import long_spectrum
+from streamfaces.subspace.factor import Factor, pieces
 
 # A Gram matrix squares the condition number. These shares of its largest eigenvalue are still accurate.
 RESOLVED_IN_SINGLE = 1e-5
 RESOLVED_IN_DOUBLE = 1e-9
-LONG_SPECTRUM = 1024
 FAR_FROM_SINGULAR = 0.1  # the harmonic mean of a correlation matrix's eigenvalues
 
 
@@ -103,40 +104,87 @@ def peak_signs(rows: np.ndarray) -> np.ndarray:
     return np.where(rows.max(axis=1) >= -rows.min(axis=1), 1, -1).astype(rows.dtype)
 
 
-def principal_axes(factor: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+def principal_axes(factor: Factor | np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The leading eigenvalues and eigenvectors (rows) of `factor.T @ factor`, up to its numerical rank.
 
     The third value holds the left singular vectors as rows, where they come free.
     """
-    expected = min(rank, *factor.shape)
-    single = factor.dtype == np.float32
-    # Single precision seldom resolves the whole of a long spectrum, so that is not worth a try.
-    if not (single and LONG_SPECTRUM < min(factor.shape) <= rank + 1):
-        energies, axes, left = _axes_from_gram(factor, rank)
-        resolved = np.count_nonzero(
-            energies > (RESOLVED_IN_SINGLE if single else RESOLVED_IN_DOUBLE) * energies.max(initial=0.0)
-        )
-        if resolved >= expected or resolved >= np.count_nonzero(factor.any(axis=0)):
-            return energies, axes, left
+    gram = _GramSpectrum.of(factor, rank, factor.dtype)
+    if gram.resolved >= min(rank, *factor.shape) or gram.resolved >= _used_columns(factor):
+        return gram.axes_of(factor)
+    del gram  # which can be as large as the factor
     # Either the rows span less or their features differ vastly in scale. More precision tells which.
-    if single:
-        energies, axes, left = _axes_from_gram(factor.astype(np.float64), rank)
+    if factor.dtype == np.float32:
+        energies, axes, left = _GramSpectrum.of(factor, rank, np.dtype(np.float64)).axes_of(factor)
     else:
-        _, lengths, axes = np.linalg.svd(np.linalg.qr(factor, "r"), full_matrices=False)
+        _, lengths, axes = np.linalg.svd(_triangle(factor), full_matrices=False)
         energies, left = lengths[:rank] ** 2, None
     real = np.count_nonzero(energies > rounding(factor.dtype) ** 2 * energies.max(initial=0.0))
-    return energies[:real], axes[:real].astype(factor.dtype), None if left is None else left[:real]
+    return energies[:real], axes[:real], None if left is None else left[:real]
 
 
-def _axes_from_gram(factor: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    if factor.shape[1] <= len(factor):
-        energies, axes = spectrum(factor.T @ factor)
-        return energies[:rank], axes[:rank].astype(factor.dtype), None
-    energies, left = (part[:rank] for part in spectrum(factor @ factor.T))
-    axes = (left / np.sqrt(energies)[:, None]).astype(factor.dtype) @ factor
-    # Rounding in the Gram matrix leaves weak axes slightly askew.
-    strong = np.count_nonzero(energies > np.sqrt(np.finfo(factor.dtype).eps) * energies.max(initial=0.0))
-    if strong < len(axes):
-        weak = axes[strong:] - (axes[strong:] @ axes[:strong].T) @ axes[:strong]
-        axes[strong:] = np.linalg.inv(np.linalg.cholesky(weak @ weak.T)).astype(weak.dtype) @ weak
-    return energies, axes, left
+def _is_tall(factor: Factor | np.ndarray) -> bool:
+    return factor.shape[1] <= factor.shape[0]
+
+
+def _used_columns(factor: Factor | np.ndarray) -> int:
+    return int(np.count_nonzero(np.any([piece.any(axis=0) for _, piece in pieces(factor, 0, factor.dtype)], axis=0)))
+
+
+def _triangle(factor: Factor | np.ndarray) -> np.ndarray:
+    """The R of a QR decomposition. A wide factor is no larger than that."""
+    if not _is_tall(factor):
+        return factor[:, :]
+    triangle = np.zeros((0, factor.shape[1]))
+    for _, piece in pieces(factor, 0, factor.dtype):
+        triangle = np.linalg.qr(np.concatenate([triangle, piece]), "r")
+    return triangle
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _GramSpectrum:
+    """The leading eigenvalues and eigenvectors (rows) of the smaller of a factor's two Gram matrices."""
+
+    energies: np.ndarray
+    vectors: np.ndarray
+    precision: np.dtype
+    resolved: int  # how many are accurate
+    strong: int  # how many give axes that need no correction
+
+    @classmethod
+    def of(cls, factor: Factor | np.ndarray, rank: int, precision: np.dtype) -> _GramSpectrum:
+        size, single = min(factor.shape), precision == np.float32
+        gram = np.zeros((size, size), precision)
+        for _, piece in pieces(factor, 0 if _is_tall(factor) else 1, precision):
+            gram += piece.T @ piece if _is_tall(factor) else piece @ piece.T
+        is_long, trace = long_spectrum.repays(size, rank), float(np.trace(gram))
+        if is_long:
+            energies, vectors = long_spectrum.leading_eigenpairs(gram, rank)
+        else:
+            energies, vectors = (part[:rank] for part in spectrum(gram))
+        if is_long and single:
+            scale, shares = trace / size, (long_spectrum.RESOLVED_OF_MEAN, long_spectrum.STRONG_OF_MEAN)
+        else:
+            scale = energies.max(initial=0.0)
+            shares = RESOLVED_IN_SINGLE if single else RESOLVED_IN_DOUBLE, np.sqrt(np.finfo(precision).eps)
+        resolved, strong = (int(np.count_nonzero(energies > share * scale)) for share in shares)
+        return cls(energies, vectors, precision, resolved, strong)
+
+    def axes_of(self, factor: Factor | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """As `principal_axes` returns them."""
+        if _is_tall(factor):
+            return self.energies, self.vectors.astype(factor.dtype, copy=False), None
+        mixes = (self.vectors / np.sqrt(self.energies).astype(self.vectors.dtype)[:, None]).astype(
+            self.precision, copy=False
+        )
+        axes = np.empty((len(mixes), factor.shape[1]), factor.dtype)
+        for part, piece in pieces(factor, 1, self.precision):
+            np.matmul(mixes, piece, out=axes[:, part])
+        # Rounding in the Gram matrix leaves weak axes slightly askew. Their lengths show the error in their energies.
+        strong, weak, energies = axes[: self.strong], axes[self.strong :], self.energies.copy()
+        if len(weak):
+            energies[self.strong :] *= np.vecdot(weak, weak)
+            energies = np.minimum.accumulate(energies)
+            weak -= (weak @ strong.T) @ strong
+            weak[:] = _lower_inverse(np.linalg.cholesky(weak @ weak.T)) @ weak
+        return energies, axes, self.vectors

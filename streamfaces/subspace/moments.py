@@ -8,6 +8,8 @@ import numpy as np
 # Chunks that fit the processor's outer cache suit large matrix products, and the inner cache the rest.
 CHUNK_VALUES = 1 << 22
 CACHED_VALUES = 1 << 17
+LEAST_CHUNK_ROWS = 256
+SHORT_ROW = 256
 MAX_OFFSET = 8
 
 
@@ -29,12 +31,17 @@ class Moments:
         )
 
 
+def chunk_values(block: np.ndarray, dtype: np.dtype) -> int:
+    """How much of a block to convert at a time for large products: a quarter of its memory, at the most."""
+    return min(max(block.nbytes // (4 * dtype.itemsize), LEAST_CHUNK_ROWS * block.shape[1]), CHUNK_VALUES)
+
+
 def centred_chunks(block: np.ndarray, origin: np.ndarray, values: int = CACHED_VALUES) -> Iterator[np.ndarray]:
     """The rows less `origin`, in its precision. Each chunk overwrites the one before."""
     size = max(values // max(block.shape[1], 1), 16)
     buffer = np.empty((min(size, len(block)), block.shape[1]), origin.dtype)
     # NumPy subtracts an array of the same shape several times as fast as it repeats a short row.
-    origins = np.tile(origin, (len(buffer), 1))
+    origins = np.tile(origin, (len(buffer) if len(origin) <= SHORT_ROW else 1, 1))
     for first in range(0, len(block), size):
         chunk, rows = buffer[: len(block) - first], block[first : first + size]
         if rows.dtype != chunk.dtype:
@@ -55,8 +62,8 @@ def moments(block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: n
     centre = basis @ pending
     product, total, squares = np.zeros(basis.shape, dtype), np.zeros(len(origin)), 0.0
     coefficient_sum = np.zeros(len(basis), dtype)
-    size = max(CHUNK_VALUES // len(origin), 16)
     as_they_are = block.dtype == dtype and block.flags.c_contiguous and not far
+    size = max((CHUNK_VALUES if as_they_are else chunk_values(block, dtype)) // len(origin), 16)
     buffer = np.empty((0 if as_they_are else min(size, len(block)), len(origin)), dtype)
     for first in range(0, len(block), size):
         chunk, share = block[first : first + size], shares[first : first + size]
@@ -67,7 +74,9 @@ def moments(block: np.ndarray, origin: np.ndarray, basis: np.ndarray, weights: n
             chunk -= origin
         squares += float(np.vecdot(chunk, chunk).astype(np.float64) @ share)
         total += share @ chunk
-        coefficients = (chunk @ basis.T - centre) * share[:, None]
+        coefficients = chunk @ basis.T
+        coefficients -= centre
+        coefficients *= share[:, None]
         coefficient_sum += coefficients.sum(axis=0)
         product += coefficients.T @ chunk
     product -= np.outer(coefficient_sum, pending)

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from streamfaces.subspace.factor import Factor, pieces
 from streamfaces.subspace.linalg import (
     finite,
     peak_signs,
@@ -20,12 +21,13 @@ from streamfaces.subspace.linalg import (
     whitener,
     working_dtype,
 )
-from streamfaces.subspace.moments import Moments, moments
+from streamfaces.subspace.moments import Moments, centred_chunks, moments
 
 # Random mixes of a sample of a tall block find the directions that the basis lacks.
 PROBES = 8
 SAMPLE_ROWS = 512
 MAX_STEPS = 5
+SMALL_BLOCK_VALUES = 1 << 18  # a larger block is never copied whole
 # Subspace iteration stops once a step raises the variances by less than this share, on average.
 SETTLED = 0.15
 
@@ -110,8 +112,8 @@ def merge(a: Eigenspace, b: Eigenspace, rank: int) -> Eigenspace:
     weight = a.weight + b.weight
     shift = np.subtract(b.mean, a.mean, dtype=dtype)
     factor = np.empty((a.rank + b.rank + 1, len(shift)), dtype)
-    _scale_basis(a, a.weight, out=factor[: a.rank])
-    _scale_basis(b, b.weight, out=factor[a.rank : -1])
+    np.multiply(a.components, _lengths(a, a.weight)[:, None], out=factor[: a.rank])
+    np.multiply(b.components, _lengths(b, b.weight)[:, None], out=factor[a.rank : -1])
     factor[-1] = shift * (a.weight * b.weight / weight) ** 0.5
     scatter = a.weight * a.total_variance + b.weight * b.total_variance + _energy(factor[-1:])
     energies, components = _signed_axes(factor, rank, a, a.weight)
@@ -134,15 +136,18 @@ def _update_exactly(space: Eigenspace, block: np.ndarray, rank: int, weights: np
     shares = np.ones(len(block)) if weights is None else weights
     new = float(shares.sum())
     weight = old + new
-    factor = np.empty((space.rank + len(block), block.shape[1]), dtype)
-    _scale_basis(space, old, out=factor[: space.rank])
-    rows = np.subtract(block, space.mean, out=factor[space.rank :], dtype=dtype)
-    shift = (shares / new).astype(dtype) @ rows
+    shift, portions = np.zeros(block.shape[1]), (shares / new).astype(dtype)
+    for chunk in centred_chunks(block, space.mean):
+        shift += portions[: len(chunk)] @ chunk
+        portions = portions[len(chunk) :]
+    shift = shift.astype(dtype)
     # Centring on this point, short of the block's mean, adds the scatter between the two means.
-    rows -= shift * (1 - (old / weight) ** 0.5)
-    if weights is not None:
-        rows *= np.sqrt(weights).astype(dtype)[:, None]
-    scatter = finite(old * space.total_variance + _energy(rows))
+    centre = shift * (1 - (old / weight) ** 0.5)
+    roots = None if weights is None else np.sqrt(weights).astype(dtype)
+    rows = Factor(space.components[:0], _lengths(space, old)[:0], block, space.mean, centre, roots)
+    scatter = finite(old * space.total_variance + sum(_energy(piece) for _, piece in pieces(rows, 0, dtype)))
+    stacked = replace(rows, basis=space.components, lengths=_lengths(space, old))
+    factor = stacked[:, :] if block.size <= SMALL_BLOCK_VALUES else stacked
     energies, components = _signed_axes(factor, rank, space, old)
     mean = space.mean + shift * (new / weight)
     return Eigenspace(mean, components, (energies / weight).astype(dtype), weight, scatter / weight)
@@ -156,7 +161,8 @@ def _update_by_iteration(space: Eigenspace, block: np.ndarray, rank: int, weight
     finite(_energy(sample))
     if not space.weight:
         centre = sample.mean(axis=0)
-        space, sample = replace(space, mean=space.mean + centre), sample - centre
+        space = replace(space, mean=space.mean + centre)
+        sample -= centre
     result = space
     for _ in range(MAX_STEPS):
         basis = result.components
@@ -211,13 +217,13 @@ def _energy(rows: np.ndarray) -> float:
     return float(np.vecdot(rows, rows).sum(dtype=np.float64))
 
 
-def _scale_basis(space: Eigenspace, weight: float, out: np.ndarray) -> None:
-    lengths = np.sqrt(space.variances.astype(np.float64) * weight).astype(out.dtype)
-    np.multiply(space.components, lengths[:, None], out=out)
+def _lengths(space: Eigenspace, weight: float) -> np.ndarray:
+    """The singular values of so many rows."""
+    return np.sqrt(space.variances.astype(np.float64) * weight).astype(space.components.dtype)
 
 
 def _signed_axes(
-    factor: np.ndarray, rank: int, previous: Eigenspace, weight: float = 0.0
+    factor: Factor | np.ndarray, rank: int, previous: Eigenspace, weight: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The factor's axes, each pointing the way of its predecessor, even one in another place.
 

@@ -1,6 +1,8 @@
 """The estimators against scikit-learn's, and what they add."""
 
+import pickle
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -158,3 +160,72 @@ def test_incremental_pca_resolves_a_flat_spectrum():
     rows = np.random.default_rng(0).standard_normal((2000, 1100), np.float32) * np.arange(1, 1101) ** -0.15
     exact = np.linalg.eigvalsh(np.cov(rows.T))[-20:].sum()
     assert IncrementalPCA(20).fit_transform(rows).var(axis=0, ddof=1).sum() > 0.998 * exact
+
+
+def exact_variances(rows):
+    centred = rows - rows.mean(axis=0, dtype=np.float64)
+    return np.linalg.svd(centred, compute_uv=False) ** 2 / (len(rows) - 1)
+
+
+def like_faces(count, width, dtype=np.float32):
+    """Rows whose variances fall over five orders of magnitude, in directions that mix all the columns."""
+    random = np.random.default_rng(0)
+    turn = np.linalg.qr(random.standard_normal((width, width)))[0]
+    rows = random.standard_normal((count, width)) * 300 / np.arange(1, width + 1) @ turn + 128
+    return rows.clip(0, 255).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: like_faces(900, 300),
+        lambda: like_faces(900, 300, np.uint8),
+        lambda: like_faces(900, 300) + np.float32(1e4),
+        lambda: like_faces(900, 300) * np.logspace(0, -3, 300, dtype=np.float32),
+        lambda: like_faces(900, 300, np.float64) * np.logspace(4, -4, 300),
+        lambda: like_faces(520, 700),
+    ],
+    ids=["single", "integers", "far out", "too weak for single", "unlike scales", "wide"],
+)
+def test_all_components_are_those_of_exact_pca(make):
+    rows = make()
+    ours, count = IncrementalPCA().fit(rows), min(len(rows) - 1, rows.shape[1])
+    assert ours.components_.dtype == (np.float32 if rows.dtype == np.float32 else np.float64)
+    assert_allclose(ours.explained_variance_[:count], exact_variances(rows)[:count], rtol=5e-3)
+    assert_allclose(ours.components_ @ ours.components_.T, np.eye(ours.n_components_), atol=1e-4)
+    assert_allclose(ours.transform(rows).var(axis=0, ddof=1)[:200], ours.explained_variance_[:200], rtol=5e-3)
+    assert_allclose(ours.var_, rows.var(axis=0, dtype=np.float64), rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("rank", [0, 40])
+def test_all_components_of_rows_that_span_few(dtype, rank):
+    rows = (decaying(400, 300) if rank else np.full((400, 300), 0.1)).astype(dtype)
+    ours = IncrementalPCA().fit(rows)
+    assert_allclose(ours.explained_variance_, exact_variances(rows), rtol=1e-3, atol=1e-8)
+    assert_allclose(ours.components_ @ ours.components_.T, np.eye(300), atol=1e-4)
+
+
+def test_batches_of_all_components_are_decomposed_when_they_are_read():
+    rows, ours = like_faces(1000, 300), IncrementalPCA()
+    assert not hasattr(ours, "components_")
+    assert_allclose(ours.partial_fit(rows[:400]).explained_variance_, exact_variances(rows[:400]), rtol=5e-3)
+    with pytest.raises(ValueError, match="NaN"):
+        ours.partial_fit(np.vstack([rows, np.full(300, np.nan)]))
+    ours = pickle.loads(pickle.dumps(ours.partial_fit(rows[400:401]).partial_fit(rows[401:])))
+    assert "components_" not in vars(ours) and ours.n_samples_seen_ == 1000
+    assert_allclose(ours.transform(rows).var(axis=0, ddof=1), exact_variances(rows), rtol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "count", "dtype"),
+    [((600, 2000), 30, "f4"), ((1100, 1100), 30, "f4"), ((4000, 300), None, "f4"), ((20_000, 300), 20, "u1")],
+)
+def test_partial_fit_adds_at_most_twice_its_batch_in_memory(shape, count, dtype):
+    rows = np.random.default_rng(0).integers(0, 256, shape).astype(dtype)
+    ours = IncrementalPCA(count).partial_fit(rows)
+    tracemalloc.start()
+    ours.partial_fit(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * rows.nbytes
