@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from copy import copy, replace
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -107,7 +107,7 @@ class Input(ABC):
 
 def _for_picture_files(budget: Budget) -> Budget:
     """Decoding is slow, so the partitions are smaller, and a few thousand pictures already share the cores."""
-    return replace(budget, block=min(budget.block, SLOW_PARTITION))
+    return budget.with_short_partitions(SLOW_PARTITION)
 
 
 def _reduced(picture: np.ndarray) -> np.ndarray:

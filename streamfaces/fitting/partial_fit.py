@@ -15,10 +15,10 @@ from streamfaces.subspace.linalg import in_row_order
 from streamfaces.subspace.moments import Moments
 from streamfaces.subspace.pca import Eigenspace
 from streamfaces.subspace.reservoir import Reservoir
+from streamfaces.system.pool import on_threads
 from streamfaces.system.process_settings import single_threaded
 
-GUESS_ROWS = 1536
-GUESS_REPAID_BY = 16_000  # rows
+LEAST_GUESS_ROWS, GUESS_ROWS_PER_COMPONENT = 1536, 7
 # The rows of the first guess are read again with their partitions. With this weight they do not count twice.
 WEIGHTLESS = 1e-6
 
@@ -76,12 +76,14 @@ class Pass:
 def first_guess(inputs: list[Input], width: int, rank: int, budget: Budget) -> Eigenspace:
     """Rough directions from across a large dataset, which save each of its partitions the search for them."""
     space, source = Eigenspace.empty(width), max(inputs, key=lambda source: source.length - source.start)
-    large = sum(source.length - source.start for source in inputs) > min(2 * budget.partition, GUESS_REPAID_BY)
+    large = sum(source.length - source.start for source in inputs) > 2 * budget.partition
     if not (large and isinstance(source, DatasetInput)) or source.slow:
         return space
+    wanted = max(LEAST_GUESS_ROWS, GUESS_ROWS_PER_COMPONENT * rank)
     with source.reader.reopened() as reader:
-        rows = (source.row_maker(block.usable_pictures(), block.rows).rows for block in reader.sample(GUESS_ROWS))
-        for block in _in_blocks(rows, min(budget.block, 2 * GUESS_ROWS)):
+        tasks = (partial(source.row_maker, block.usable_pictures(), block.rows) for block in reader.sample(wanted))
+        rows = (faces.rows for faces in on_threads(tasks, budget.threads))
+        for block in _in_blocks(rows, min(budget.block, 2 * wanted)):
             space = pca.update(space, block, rank)
     return replace(space, weight=WEIGHTLESS) if space.rank else Eigenspace.empty(width)
 

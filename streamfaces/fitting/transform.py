@@ -45,7 +45,8 @@ def transform(
         origins = stack.enter_context(origins_of(inputs, source, labels))
         check_outputs(origins.files, (output, COEFFICIENTS), overwrite=overwrite)
         inputs = prepared(inputs, model.settings, cropped)
-        budget, counts = Budget.of(memory, model.settings), Counts()
+        # Nothing is merged, and the coefficients of a partition wait in memory.
+        budget, counts = Budget.of(memory, model.settings).with_short_partitions(2 * CHUNK_ROWS), Counts()
         searched = any(one.searched for one in inputs)
         tasks = (
             partial(_project, one, partition, projection) for one in inputs for partition in one.partitions(0, budget)

@@ -25,6 +25,7 @@ from streamfaces.subspace.moments import Moments, centred_chunks, moments
 
 # Random mixes of a sample of a tall block find the directions that the basis lacks.
 PROBES = 8
+RANK_PER_PROBE = 18  # more probes for a high rank keep tall blocks as accurate as short ones
 SAMPLE_ROWS = 512
 MAX_STEPS = 5
 SMALL_BLOCK_VALUES = 1 << 18  # a larger block is never copied whole
@@ -166,7 +167,8 @@ def _update_by_iteration(space: Eigenspace, block: np.ndarray, rank: int, weight
     result = space
     for _ in range(MAX_STEPS):
         basis = result.components
-        search = np.concatenate([basis, _probes(sample, basis, max(rank - len(basis), 0) + PROBES, random)])
+        count = max(rank - len(basis), 0) + max(PROBES, rank // RANK_PER_PROBE)
+        search = np.concatenate([basis, _probes(sample, basis, count, random)])
         sums = moments(block, space.mean, search, weights)
         finite(sums.scatter)
         scatters, product = space.variances * space.weight, sums.product

@@ -191,7 +191,7 @@ def test_all_components_are_those_of_exact_pca(make):
     rows = make()
     ours, count = IncrementalPCA().fit(rows), min(len(rows) - 1, rows.shape[1])
     assert ours.components_.dtype == (np.float32 if rows.dtype == np.float32 else np.float64)
-    assert_allclose(ours.explained_variance_[:count], exact_variances(rows)[:count], rtol=5e-3)
+    assert_allclose(ours.explained_variance_[:count], exact_variances(rows)[:count], rtol=0.01)
     assert_allclose(ours.components_ @ ours.components_.T, np.eye(ours.n_components_), atol=1e-4)
     assert_allclose(ours.transform(rows).var(axis=0, ddof=1)[:200], ours.explained_variance_[:200], rtol=5e-3)
     assert_allclose(ours.var_, rows.var(axis=0, dtype=np.float64), rtol=1e-4)

@@ -91,7 +91,7 @@ def test_a_damaged_chunk_is_named_and_the_fit_resumes_once_it_is_restored(model,
     source.write_bytes(sound)
     partitions = []
     assert fitted(model, source, resume=True, after_partition=partial(partitions.append, 1)).basis.faces_seen == 1280
-    assert len(partitions) == 1
+    assert len(partitions) == 2  # of four
 
 
 def test_a_full_disk_loses_nothing(model, tmp_path, faces):
