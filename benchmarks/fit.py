@@ -1,6 +1,7 @@
 """The whole `fit` command beside scikit-learn and dask-ml, and its memory, resuming and quality at full size.
 
 `report()` measures speed. `--only formats`, `memory`, `cap`, `kills` or `quality` run the longer checks.
+If STREAMFACES_BASELINE names the source folder of another version, the defaults are also timed with that.
 """
 
 import argparse
@@ -11,6 +12,9 @@ import shutil
 import subprocess
 import tempfile
 import time
+import tomllib
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,15 +25,20 @@ import psutil
 from sklearn.decomposition import IncrementalPCA
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import best_time, table
+from benchmarks.common import best_time, headline, table
 from benchmarks.faces import SIDE, real_faces
 from benchmarks.measured import finish, run, start
+from streamfaces.faces.features.classical import Gabor
 from streamfaces.model.storage.file import checkpoint_of, load_model
+from streamfaces.system.pool import on_threads
+from streamfaces.system.process_settings import single_threaded
 
 COMPONENTS = 150
 PIXELS = ("--features", "pixels", "--components", COMPONENTS)
 PEER_BATCHES = (256, 512, 1024)
 PEER_TRIAL_ROWS, PEER_ROWS = 2048, 8192
+GABOR_COMPONENTS = Gabor.default_components(Gabor.width)
+GZIP = {"chunks": (256, SIDE, SIDE), "compression": "gzip", "compression_opts": 1}
 
 
 def write_faces(path: Path, rows: int, **storage) -> Path:
@@ -51,14 +60,41 @@ def fit_anew(source: Path, *arguments, **options) -> tuple[float, float]:
     return run("fit", source.with_name("model.h5"), source, *arguments, **options)
 
 
-def scikit_learn_rate(path: Path, rows: int, batch: int, threads: int | None) -> float:
-    def loop():
-        peer = IncrementalPCA(COMPONENTS, copy=False)
-        with h5py.File(path) as file, threadpool_limits(threads):
-            for first in range(0, rows, batch):
-                peer.partial_fit(file["images"][first : first + batch].reshape(-1, SIDE**2).astype(np.float32))
+def write_repeated(path: Path, packed: Path, rows: int) -> Path:
+    """The whole chunks of a gzip dataset over and over, which saves packing them again."""
+    with h5py.File(packed) as source, h5py.File(path, "w") as file:
+        images, size = file.create_dataset("images", (rows, SIDE, SIDE), np.uint8, **GZIP), GZIP["chunks"][0]
+        period = len(source["images"]) // size * size
+        for first in range(0, rows, size):
+            _, chunk = source["images"].id.read_direct_chunk((first % period, 0, 0))
+            images.id.write_direct_chunk((first, 0, 0), chunk)
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+    return path
 
-    return rows / best_time(loop, 1)[0]
+
+def scikit_learn_fit(rows_of: Callable[[slice], np.ndarray], components: int) -> tuple[float, int, IncrementalPCA]:
+    """Its rows a second at the settings that win a trial, that batch size, and the fitted estimator."""
+
+    def loop(rows, batch, threads):
+        peer = IncrementalPCA(components, copy=False)
+        with threadpool_limits(threads):
+            for first in range(0, rows, batch):
+                peer.partial_fit(rows_of(slice(first, first + batch)).reshape(-1, SIDE**2).astype(np.float32))
+        return peer
+
+    trials = [(batch, threads) for batch in PEER_BATCHES for threads in (1, None) if batch >= components]
+    best = min(trials, key=lambda trial: best_time(partial(loop, PEER_TRIAL_ROWS, *trial), 1)[0])
+    seconds, peer = best_time(partial(loop, PEER_ROWS, *best), 1)
+    return PEER_ROWS / seconds, best[0], peer
+
+
+def gabor_features(path: Path) -> np.ndarray:
+    """Those of the first rows, computed on all cores."""
+    with h5py.File(path) as file, single_threaded():
+        describe = Gabor().of_windows
+        tasks = (partial(describe, file["images"][first : first + 256]) for first in range(0, PEER_ROWS, 256))
+        return np.concatenate(list(on_threads(tasks, os.process_cpu_count())))
 
 
 def dask_ml_rate(path: Path, batch: int) -> float:
@@ -72,37 +108,74 @@ def dask_ml_rate(path: Path, batch: int) -> float:
         return len(faces) / min(best_time(lambda peer=peer: peer.fit(faces), 1)[0] for peer in peers)
 
 
-def speed(folder: Path, rows: int) -> str:
-    plain, fewer = write_faces(folder / "plain.h5", rows), rows // 5
-    small = write_faces(folder / "small.h5", fewer)
-    packed = write_faces(folder / "gzip.h5", fewer, chunks=(256, SIDE, SIDE), compression="gzip", compression_opts=1)
-    trials = [(batch, threads) for batch in PEER_BATCHES for threads in (1, None)]
-    batch, threads = max(trials, key=lambda trial: scikit_learn_rate(plain, PEER_TRIAL_ROWS, *trial))
-    peer = scikit_learn_rate(plain, PEER_ROWS, batch, threads)
-    lines = [(f"scikit-learn `IncrementalPCA` loop, pixels, batches of {batch}", PEER_ROWS, peer, "")]
+def with_defaults(source: Path, rows: int) -> tuple[str, list[tuple]]:
+    """A headline, and lines of a name, the faces, their rate, the peer's rate and the peak memory."""
+    describing, features = best_time(partial(gabor_features, source), 2)
+    fitting, batch, peer = scikit_learn_fit(features.__getitem__, GABOR_COMPONENTS)
+    peer_fit = PEER_ROWS / (describing + PEER_ROWS / fitting)
+    peer_transform = PEER_ROWS / (describing + best_time(partial(peer.transform, features), 2)[0])
+    versions = {"": {}}
+    if baseline := os.environ.get("STREAMFACES_BASELINE"):
+        version = tomllib.loads(Path(baseline, "pyproject.toml").read_text())["project"]["version"]
+        versions[f", version {version}"] = {"cwd": baseline, "env": os.environ | {"PYTHONPATH": baseline}}
+    fits = [(f"scikit-learn loop, Gabor, batches of {batch}", PEER_ROWS, peer_fit, peer_fit, None)]
+    transforms = [("scikit-learn `transform`, Gabor", PEER_ROWS, peer_transform, peer_transform, None)]
+    for name, options in versions.items():
+        seconds, peak = fit_anew(source, **options)
+        fits.append((f"`fit`, defaults{name}", rows, rows / seconds, peer_fit, peak))
+        output = source.with_name("coefficients.h5")
+        seconds, peak = run("transform", source.with_name("model.h5"), source, output, **options)
+        transforms.append((f"`transform`, defaults{name}", rows, rows / seconds, peer_transform, peak))
+        output.unlink()
+    rate = fits[1][2]
+    return headline(
+        f"`fit` at its defaults: Gabor features, {GABOR_COMPONENTS} components and ICA",
+        f"{rate:,.0f} faces/s",
+        f"{rate / peer_fit:.1f} times scikit-learn on the same features",
+    ), fits + transforms
+
+
+def with_pixels(folder: Path, rows: int) -> tuple[str, list[tuple]]:
+    """As `with_defaults`."""
+    plain, packed = write_faces(folder / "plain.h5", rows), write_faces(folder / "gzip.h5", rows // 5, **GZIP)
+    with h5py.File(plain) as file:
+        peer, batch, _ = scikit_learn_fit(file["images"].__getitem__, COMPONENTS)
+    lines = [(f"scikit-learn loop, pixels, batches of {batch}", PEER_ROWS, peer, peer, None)]
     if find_spec("dask_ml"):
-        lines.append(("dask-ml `IncrementalPCA`, pixels", PEER_ROWS // 2, dask_ml_rate(plain, 1024), ""))
+        lines.append(("dask-ml, pixels", PEER_ROWS // 2, dask_ml_rate(plain, 1024), peer, None))
 
     def measure(name, source, count, *arguments):
-        seconds, peak = fit_anew(source, *arguments)
-        lines.append((name, count, count / seconds, f"{peak:.0f} MB"))
+        seconds, peak = fit_anew(source, *PIXELS, *arguments)
+        lines.append((name, count, count / seconds, peer, peak))
+        return count / seconds
 
-    measure("`fit`, pixels, `--ica 0`", plain, rows, *PIXELS, "--ica", 0)
-    measure("With ICA", plain, rows, *PIXELS)
+    measure("`fit`, pixels, with ICA", plain, rows)
     with plain.open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    measure("From a cold cache, `--ica 0`", plain, rows, *PIXELS, "--ica", 0)
-    measure("From gzip, `--ica 0`", packed, fewer, *PIXELS, "--ica", 0)
-    measure("Gabor features, `--ica 0`", small, fewer, "--components", COMPONENTS, "--ica", 0)
+    measure("`fit`, pixels, `--ica 0`, from a cold cache", plain, rows, "--ica", 0)
+    measure("The same from gzip, cached", packed, rows // 5, "--ica", 0)
+    rate = measure("The same, five times as long", write_repeated(folder / "long.h5", packed, rows), rows, "--ica", 0)
+    return headline(
+        f"`fit` on pixels, {COMPONENTS} components, {rows:,} faces from gzip",
+        f"{rate:,.0f} faces/s",
+        f"{rate / peer:.0f} times scikit-learn",
+    ), lines
+
+
+def speed(folder: Path, rows: int) -> str:
+    first, defaults = with_defaults(write_faces(folder / "small.h5", rows // 5), rows // 5)
+    second, pixels = with_pixels(folder, rows)
+    lines = [
+        (name, f"{count:,}", f"{rate:,.0f}", f"{rate / peer:.1f}x", f"{peak:.0f} MB" if peak else "")
+        for name, count, rate, peer, peak in defaults + pixels
+    ]
     return (
-        f"## Fitting a dataset\n\nThe whole command, start-up and saving included, with {COMPONENTS} components, on "
-        "uint8 faces of 64x64 made by shifting real ones. The peers read the first rows of the same file, since "
-        "their rate does not depend on its length; scikit-learn has its fastest batch size and thread count, and "
-        "dask-ml its faster solver. A cold cache is this system's; a virtual machine's host may have its own.\n\n"
-        + table(
-            ["Run", "Faces", "Faces/s", "Speed", "Peak memory"],
-            [(name, f"{count:,}", f"{rate:,.0f}", f"{rate / peer:.1f}x", peak) for name, count, rate, peak in lines],
-        )
+        f"## Fitting a dataset\n\n{first}\n\n{second}\n\nThe whole command, start-up and saving included, on uint8 "
+        f"faces of 64x64 made by shifting real ones. Gabor features keep {GABOR_COMPONENTS} components, pixels "
+        f"{COMPONENTS}. The peer is `IncrementalPCA` with its fastest batch size and thread count. It takes the first "
+        "rows of the uncompressed file, since its rate does not depend on the length. It gets our Gabor features, "
+        "computed on all cores, and that time counts. Each speed is relative to the scikit-learn row above it.\n\n"
+        + table(["Run", "Faces", "Faces/s", "Speed", "Peak memory"], lines)
     )
 
 
