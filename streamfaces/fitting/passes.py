@@ -57,22 +57,24 @@ class PassRunner:
         tasks = self._tasks(this)
         with closing(runner(tasks, this.merge) if runner else on_threads(tasks, self._budget.threads)) as partial_fits:
             for partial_fit in partial_fits:
-                self._sampling = True
-                for sample in partial_fit.samples:
-                    self.state.reservoir.absorb(*sample)
-                self._sampling = False
-                self.state = replace(
-                    self.state, current=this.merge(self.state.current, replace(partial_fit, samples=()))
-                )
-                if time.monotonic() >= self._save_at:
-                    self._save()
+                self._take_in(this, partial_fit)
                 progress(partial_fit.counts.read)
+                del partial_fit  # or its sample stays in memory until the next partition is done
         done = self.state.current
         if learned:
             done = replace(learned, space=in_row_order(refined(space, done.sums)) if done.sums else space)
         self.state = replace(
             self.state, passes=self.state.passes + 1, learned=done, current=PartialFit((0, 0), Counts())
         )
+
+    def _take_in(self, this: Pass, partial_fit: PartialFit) -> None:
+        self._sampling = True
+        for sample in partial_fit.samples:
+            self.state.reservoir.absorb(*sample)
+        self._sampling = False
+        self.state = replace(self.state, current=this.merge(self.state.current, replace(partial_fit, samples=())))
+        if time.monotonic() >= self._save_at:
+            self._save()
 
     def _tasks(self, this: Pass) -> Iterator[Callable[[], PartialFit]]:
         first, row = self.state.current.position
