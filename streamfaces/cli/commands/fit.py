@@ -76,7 +76,9 @@ def fit(
     from streamfaces.fitting.cluster import dask_cluster
     from streamfaces.model.creation import open_model
     from streamfaces.recognizer import Recognizer
+    from streamfaces.system.process_settings import use_one_heap
 
+    use_one_heap()
     began = time.monotonic()
     recognizer = Recognizer(*open_model(model, settings, from_nothing=True))
     options = fitting.FitOptions(cropped, follow_links, labels, resume, memory, passes)
@@ -127,7 +129,7 @@ def transform(model: Path, source: str, output: Path, **options: Any) -> None:
 
 @contextmanager
 def _stage(total: int, unit: str, done: int) -> Iterator[Progress]:
-    with progress(total or None, unit, initial=done, smoothing=0, unit_scale=True) as bar:
+    with progress(total or None, unit, initial=done, smoothing=0, unit_scale=not 0 < total < 1000) as bar:
         yield bar.update
 
 
