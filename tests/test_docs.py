@@ -19,6 +19,7 @@ from streamfaces.demo import portrait, scene
 from tests.support import cli
 from tests.support.faces import demo_recognizer, portrait_file
 from tests.support.media import write_video
+from tests.support.models import model_arrays
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "recordings/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -132,6 +133,11 @@ def test_the_options_that_a_page_names_exist(page):
         line for line in page.read_text("utf-8").splitlines() if not re.search(r"sudo|curl|^api|rpicam|CHECK", line)
     ]
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", "\n".join(ours))) <= known
+
+
+def test_the_formats_page_lists_every_array_of_a_model():
+    page = prose(ROOT / "docs" / "formats.md")
+    assert not [name for name in model_arrays(demo_recognizer().model) if f"`{name}`" not in page]
 
 
 def test_the_source_files_that_the_design_names_exist():
