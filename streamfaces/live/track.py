@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from operator import sub
 from typing import NamedTuple
 
@@ -18,9 +18,10 @@ VOTES = 60  # good frames remembered
 STRETCH = 8
 # A frame that scores below this share of the track's vote may show someone else, and gets no name.
 SUPPORT = 0.25
-# Nor does one that falls short of the threshold and is less like the frame of the best vote than this, since one face
-# can fade into another with no frame unlike the last.
-STILL_THAT_FACE = 0.2
+# One face can fade into another with no frame unlike the last. So a frame that falls short of the threshold keeps the
+# name only while it is this like the frame of the best vote.
+MAYBE_THAT_FACE, STILL_THAT_FACE = 0.2, 0.25
+DOUBTFUL_FRAMES = 4  # after more than these, only a score above the threshold brings the name back
 
 
 class Vote(NamedTuple):
@@ -68,11 +69,17 @@ class Track:
         contested = closest[0] is not person and closest[0].score >= closest[0].threshold
         supported = person.score >= SUPPORT * mean and not contested
         if supported and person.score < person.threshold <= mean:
-            best_view = max(votes, key=lambda vote: vote.scores.get(person.name, 0.0)).view
-            latest = np.array([vote.view for vote in votes[-STRETCH:]])
-            alike = estimated_cosines(latest.T, best_view, len(self.seen.embedding.vector))
-            supported = bool(min(alike[-1], alike.mean()) >= STILL_THAT_FACE)  # one lucky frame is not enough
+            supported = self._still_shows(person, votes, mean)
         return person._replace(score=mean), supported
+
+    def _still_shows(self, person: Candidate, votes: list[Vote], mean: float) -> bool:
+        """Whether the frames since the last one that reached the person's threshold have stayed like them."""
+        scores = np.array([vote.scores.get(person.name, 0.0) for vote in votes])
+        short = list(takewhile(lambda place: scores[place] < person.threshold, reversed(range(len(votes)))))
+        views = np.array([votes[place].view for place in short])  # the present frame's first
+        alike = estimated_cosines(views.T, votes[scores.argmax()].view, len(self.seen.embedding.vector))
+        doubtful = (alike < STILL_THAT_FACE) | (scores[short] < SUPPORT * mean)
+        return bool(alike[0] >= MAYBE_THAT_FACE and doubtful.sum() <= DOUBTFUL_FRAMES)
 
 
 def _best_stretch(scores: list[float]) -> float:

@@ -89,18 +89,25 @@ def test_tight_crops_in_a_model_of_ordinary_photos_do_not_all_look_alike(london,
 
 
 @either_way
-@pytest.mark.parametrize("frames", [6, 15, 45])
-def test_a_name_is_gone_soon_after_a_dissolve_to_a_stranger(data, network, frames):
+@pytest.mark.parametrize(
+    "frames, enrolled, seen, strangers",
+    [
+        (6, "again", "yes", ["milk", "learn", "night", "want"]),
+        (15, "bird", "milk", ["yes", "night"]),
+        (45, "eat", "night", ["yes", "milk"]),
+    ],
+)
+def test_a_name_is_gone_for_good_soon_after_a_dissolve(data, network, frames, enrolled, seen, strangers):
     recognizer = Recognizer.create(network=network)
-    recognizer.enroll("A", signer(data, "again"))
-    known = signer(data, "yes")[:15][::-1]
+    recognizer.enroll("A", signer(data, enrolled))
+    known = signer(data, seen)[:15][::-1]
     x, y, width, height = next(recognizer.identify(known[-1])).faces[0].box
-    for clip in ("milk", "learn", "night", "want"):
+    for clip in strangers:
         other = next(recognizer.identify(signer(data, clip)[0])).faces[0].box
         scale = width / other[2]
         shift = np.array([x + width / 2, y + height / 2]) - scale * (np.array(other[:2]) + np.array(other[2:]) / 2)
         in_place = np.column_stack([scale * np.eye(2), shift])
-        stranger = [cv2.warpAffine(image, in_place, (640, 480)) for image in signer(data, clip)[:30]]
+        stranger = [cv2.warpAffine(image, in_place, (640, 480)) for image in signer(data, clip)[:45]]
         fade = [cv2.addWeighted(known[-1], 1 - share, stranger[0], share, 0) for share in np.linspace(0, 1, frames)]
         results = list(recognizer.watch(known + fade + stranger, learn=False))
         assert names(results[len(known)]) == ["A"]
