@@ -119,6 +119,13 @@ def test_a_folder_is_no_model(command, model):
         CliRunner().invoke(cli, [name, model, *rest], catch_exceptions=False, standalone_mode=False)
 
 
+@pytest.mark.parametrize(("source", "is_told"), [("clip.avi", False), ("collins.png", True)])
+def test_watch_mentions_cropping_only_for_what_could_be_one_face(folder, caplog, source, is_told):
+    with caplog.at_level("INFO", "streamfaces"):
+        call(f"watch model.h5 {source} --no-learn")
+    assert ("--cropped" in caplog.text) == is_told
+
+
 def test_a_speed_is_a_number():
     with pytest.raises(BadParameter, match="no number"):
         call("replay run.h5 --speed nan")

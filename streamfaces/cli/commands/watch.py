@@ -28,6 +28,7 @@ from streamfaces.cli.view import TOKEN_VARIABLE, service_in_page, token_from_env
 from streamfaces.system.outputs import EVENT_LINES, RESULT_LINES, STANDARD_OUTPUT, VIDEO, check_outputs
 
 if TYPE_CHECKING:
+    from streamfaces.faces.extractor import CroppingNotice
     from streamfaces.live.results import Result
     from streamfaces.live.visits import Event
     from streamfaces.service.camera import Camera, Sink
@@ -127,7 +128,7 @@ def watch(
         for camera, video in zip(service.cameras, videos, strict=True):
             source = camera.source
             if not source.live:
-                camera.add_sink(lambda result: notice.about(result.image))
+                camera.add_sink(partial(_mention_cropping, notice))
             if write_result:
                 camera.add_sink(write_result, every_frame=True)
             if video:
@@ -157,6 +158,15 @@ def _result_writer(path: Path) -> Iterator[Sink]:
                 write(result.to_json())
 
         yield write_result
+
+
+def _mention_cropping(notice: CroppingNotice, result: Result) -> None:
+    """Nobody takes a frame in a video's wide format for a cut-out face, so searching it needs no word."""
+    from streamfaces.faces.alignment import CROPPED_UP_TO
+
+    height, width = result.image.shape[:2]
+    if width <= max(1.25 * height, CROPPED_UP_TO):
+        notice.about(result.image)
 
 
 def _tell(with_camera: bool, camera: Camera, event: Event, line: Line) -> None:
