@@ -77,7 +77,9 @@ class MiniBatchFastICA(LinearTransformer):
         rows = checked_rows(self, X, reset=True, at_least=2)
         self._begin()
         # Solving reveals values that are not finite, which saves a pass over the rows to look for them.
-        unchecked = replace(rows, finite=False)
+        unchecked: Rows = replace(rows, finite=False)
+        if rows.shape[1] <= NARROW:  # solving holds such a table whole anyway
+            unchecked = unchecked[:]
         self._remember(unchecked)
         with naming_bad_values(rows):
             return self._solve(unchecked, None)
@@ -95,7 +97,7 @@ class MiniBatchFastICA(LinearTransformer):
         self.n_samples_seen_ = 0
 
     def _remember(self, rows: Rows) -> None:
-        for part in slices(rows):
+        for part in [slice(0, len(rows))] if isinstance(rows, np.ndarray) else slices(rows):
             self._reservoir.add(rows[part], self.n_samples_seen_ + part.start)
         self.n_samples_seen_ += rows.shape[0]
 

@@ -58,7 +58,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):
             return self._publish()
         self._add(self._summary, rows)
         for name in DECOMPOSED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -91,7 +91,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):
         repays = count > width or (more_to_come and carried >= width)
         self._summary = Scatter(width) if repays and NARROW < width <= 2 * carried else Eigenspace.empty(width)
         for name in ("n_samples_seen_", *DECOMPOSED):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _add(self, scatter: Scatter, rows: CheckedRows, *, quickly: bool = False) -> None:
         stored = replace(rows, finite=False, converted=False)

@@ -116,7 +116,7 @@ class _Search:
     def on_growing_batches(self, rotation: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, bool, int]:
         batch, settled = None, False
         for size in _batch_sizes(len(self.rows), len(rotation)):
-            batch = self._whitened(self.rows.take(random.choice(len(self.rows), size, replace=False), axis=0))
+            batch = self._whitened(self.rows[random.choice(len(self.rows), size, replace=False)])
             values, vectors = spectrum(batch.T @ batch / size)
             if len(values) == len(rotation):
                 white = batch @ ((vectors.T / np.sqrt(values)) @ vectors).astype(self.precision)

@@ -81,7 +81,8 @@ class Reservoir:
 
 def _hash(values: np.ndarray) -> np.ndarray:
     """SplitMix64's mixer. It is one-to-one, so the rows of a stream never tie."""
-    values = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    values = values + np.uint64(1)
+    for factor, shift in (0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31):
+        values *= np.uint64(factor)
+        values ^= values >> np.uint64(shift)
+    return values

@@ -21,7 +21,7 @@ class Scatter:
     def __init__(self, width: int) -> None:
         self.count = 0
         self.mean = np.zeros(width)
-        self.dtype = np.dtype(np.float32)  # of the results: single precision while all rows were
+        self.dtype: np.dtype = np.dtype(np.float32)  # of the results: single precision while all rows were
         self._upper = np.zeros((width, width))  # the other triangle stays zero
 
     @property
@@ -30,6 +30,7 @@ class Scatter:
 
     def add(self, block: np.ndarray, *, quickly: bool = False) -> None:
         """Takes in finite rows. `quickly` multiplies float32 in that precision, which needs `suits_single()` later."""
+        self._upper = np.require(self._upper, requirements="CW")  # joblib hands workers read-only arrays
         single = quickly and block.dtype == np.float32
         mean = block.mean(axis=0, dtype=np.float64)
         origin = mean.astype(np.float32) if single else mean
@@ -67,7 +68,7 @@ class Scatter:
         diagonal = self.diagonal
         varies = diagonal > self.count * np.square(rounding(np.dtype(np.float64)) * self.mean)
         resolved = np.count_nonzero(energies > RESOLVED_IN_DOUBLE * energies.max(initial=0.0))
-        if resolved >= min(rank, varies.sum()) or diagonal.max() < UNLIKE_SCALES * diagonal[varies].min():
+        if resolved >= min(rank, int(varies.sum())) or diagonal.max() < UNLIKE_SCALES * diagonal[varies].min():
             return energies, axes
         # Columns of vastly different scale. Their correlations still give a square root that holds them all.
         lengths = np.sqrt(diagonal)

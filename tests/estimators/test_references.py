@@ -1,10 +1,10 @@
 """The estimators against scikit-learn's, and what they add."""
 
-import pickle
 import re
 import tracemalloc
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -206,13 +206,14 @@ def test_all_components_of_rows_that_span_few(dtype, rank):
     assert_allclose(ours.components_ @ ours.components_.T, np.eye(300), atol=1e-4)
 
 
-def test_batches_of_all_components_are_decomposed_when_they_are_read():
+def test_batches_of_all_components_are_decomposed_when_they_are_read(tmp_path):
     rows, ours = like_faces(1000, 300), IncrementalPCA()
     assert not hasattr(ours, "components_")
     assert_allclose(ours.partial_fit(rows[:400]).explained_variance_, exact_variances(rows[:400]), rtol=5e-3)
     with pytest.raises(ValueError, match="NaN"):
         ours.partial_fit(np.vstack([rows, np.full(300, np.nan)]))
-    ours = pickle.loads(pickle.dumps(ours.partial_fit(rows[400:401]).partial_fit(rows[401:])))
+    joblib.dump(ours.partial_fit(rows[400:401]), tmp_path / "saved")
+    ours = joblib.load(tmp_path / "saved", mmap_mode="r").partial_fit(rows[401:])
     assert "components_" not in vars(ours) and ours.n_samples_seen_ == 1000
     assert_allclose(ours.transform(rows).var(axis=0, ddof=1), exact_variances(rows), rtol=5e-3)
 
