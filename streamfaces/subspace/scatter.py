@@ -30,7 +30,7 @@ class Scatter:
 
     def add(self, block: np.ndarray, *, quickly: bool = False) -> None:
         """Takes in finite rows. `quickly` multiplies float32 in that precision, which needs `suits_single()` later."""
-        self._upper = np.require(self._upper, requirements="CW")  # joblib hands workers read-only arrays
+        self._upper = np.require(self._upper, requirements=["C", "W"])  # joblib hands workers read-only arrays
         single = quickly and block.dtype == np.float32
         mean = block.mean(axis=0, dtype=np.float64)
         origin = mean.astype(np.float32) if single else mean
