@@ -33,10 +33,11 @@ SECTIONS = {
 def measure(name: str) -> None:
     # A process each, so that no section inherits another's threads or memory.
     text = subprocess.check_output([sys.executable, "-m", f"benchmarks.{name}", *SECTIONS[name]], text=True)
-    page = summaries.PERFORMANCE.read_text("utf-8")
-    sections = summaries.sections_of(page) | {name: f"{text}\nMachine: {machine()}."}
-    body = "".join(f"\n<!-- {name} -->\n{sections[name].strip()}\n" for name in SECTIONS if name in sections)
-    summaries.PERFORMANCE.write_text(page[: page.index("\n<!-- ")] + body, "utf-8")
+    sections = summaries.sections_of(summaries.PERFORMANCE.read_text("utf-8"))
+    sections[name] = f"{text}\nMachine: {machine()}."
+    in_order = {name: sections[name] for name in SECTIONS if name in sections}
+    summaries.PERFORMANCE.write_text(summaries.performance_page(in_order), "utf-8")
+    summaries.write()
 
 
 if __name__ == "__main__":
