@@ -1,7 +1,7 @@
 """Which features a model uses, in a form that can be stored and sent to other processes."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -69,4 +69,4 @@ def _load(choice: FeatureChoice) -> Features:
     if choice.name in NAMED_FEATURES:
         return NAMED_FEATURES[choice.name]()
     scaling = Scaling.parse(choice.scaling or DEFAULT_SCALING)
-    return Neural(read_network(choice.name, choice.sha256), choice.name, scaling)
+    return Neural(partial(read_network, choice.name, choice.sha256), choice.name, scaling)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import LifoQueue
 
@@ -54,10 +55,10 @@ class Neural(Features):
     # Whitening by fewer faces than this makes a trained embedding worse.
     least_faces = 1000
 
-    def __init__(self, content: bytes, label: str, scaling: Scaling) -> None:
-        self._scaling = scaling
+    def __init__(self, read: Callable[[], bytes], label: str, scaling: Scaling) -> None:
+        self._scaling, content = scaling, read()
         try:
-            self._run = _in_opencv(content) if digest(content) == SFACE.sha256 else _in_onnx_runtime(content)
+            self._run = _in_opencv(read) if digest(content) == SFACE.sha256 else _in_onnx_runtime(content)
             self.width = self._embed(np.zeros((CROP_SIDE, CROP_SIDE, 3), np.uint8)).size
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             pointer = content.startswith(b"version https://git-lfs")
@@ -92,7 +93,7 @@ class SFace(Neural):
     fixed_width = 128
 
     def __init__(self) -> None:
-        super().__init__(fetch(SFACE), SFACE.file, Scaling.parse(SFACE_SCALING))
+        super().__init__(partial(fetch, SFACE), SFACE.file, Scaling.parse(SFACE_SCALING))
 
 
 type Run = Callable[[np.ndarray], np.ndarray]  # from a (1, 3, 112, 112) batch to its embedding
@@ -116,13 +117,16 @@ def add_copies_of_sface(count: int) -> None:
         _idle_copies.put(None)
 
 
-def _in_opencv(content: bytes) -> Run:
-    """OpenCV runs SFace's quantised file twice as fast as ONNX Runtime does."""
+def _in_opencv(read: Callable[[], bytes]) -> Run:
+    """OpenCV runs SFace's quantised file twice as fast as ONNX Runtime does.
+
+    The file is read again for each copy, since its bytes would otherwise take 11 MB for good.
+    """
 
     def run(batch: np.ndarray) -> np.ndarray:
         network = _idle_copies.get()
         try:
-            network = network or cv2.dnn.readNetFromONNX(np.frombuffer(content, np.uint8))
+            network = network or cv2.dnn.readNetFromONNX(np.frombuffer(read(), np.uint8))
             network.setInput(batch, "data")  # by name, since the file lists unused inputs too
             return network.forward().copy()
         finally:
