@@ -59,7 +59,7 @@ def with_first_opinions(looks: Generator[Look]) -> Generator[Look]:
             for face in result.faces:
                 if model.network and not model.gallery and not face.flaw and face.track not in asked:
                     asked.add(face.track)
-                    face.view.keep(model, face.view.row(model), face.view.opinion(model.network))
+                    face.view.keep_opinion(model.network, face.view.opinion(model.network))
             yield result, model
 
 

@@ -171,7 +171,9 @@ class Engine:
         box = (left, top, right - left, bottom - top)
         votes = track.scores_for(best.name) if track and best else ()
         view = View(face.crop, box, frame.time)
-        view.keep(self.model, seen.row, opinion)
+        view.keep_description(self.model, seen)
+        if opinion is not None and (network := self.model.network):
+            view.keep_opinion(network, opinion)
         embed = partial(_embedding, self.model.network, seen.embedding.vector, view)
         number, (closest, parts) = track.number if track else None, ranking
         return Face(number, box, name, who, score, threshold, face.flaw, face.crop, closest, votes, parts, view, embed)

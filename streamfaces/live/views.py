@@ -7,9 +7,10 @@ import numpy as np
 
 from streamfaces.faces.crops import CROP_SIDE, decode_crops
 from streamfaces.faces.features.choice import FeatureChoice
+from streamfaces.live.observation import Observation
 from streamfaces.live.opinions import SHARP_WIDTH
 from streamfaces.model.matching.likeness import most_varied
-from streamfaces.model.matching.metric import Embedded
+from streamfaces.model.matching.metric import Embedded, Metric
 from streamfaces.model.matching.second_opinion import likeness
 from streamfaces.model.model import Model
 from streamfaces.model.network import Network
@@ -30,12 +31,20 @@ class View:
     second_opinion: bool = False  # whether the engine asked the network about it
     _rows: dict[FeatureChoice, np.ndarray] = field(default_factory=dict, repr=False)
     _opinions: dict[Network, np.ndarray] = field(default_factory=dict, repr=False)
+    # A metric's gains stand for it here, since the metric itself would keep megabytes alive after a learning step.
+    _embedded: tuple[np.ndarray, Embedded] | None = field(default=None, repr=False)
 
-    def keep(self, model: Model, row: np.ndarray, opinion: np.ndarray | None) -> None:
+    def keep_description(self, model: Model, seen: Observation) -> None:
         """What the engine has worked out already."""
-        self._rows[model.settings.features] = row
-        if model.network and opinion is not None:
-            self._opinions[model.network], self.second_opinion = opinion, True
+        self._rows[model.settings.features] = seen.row
+        self._embedded = model.matcher.metric.gains, seen.embedding
+
+    def keep_opinion(self, network: Network, opinion: np.ndarray) -> None:
+        self._opinions[network], self.second_opinion = opinion, True
+
+    def embedded_under(self, metric: Metric) -> Embedded | None:
+        """None unless the engine described it under this very metric."""
+        return self._embedded[1] if self._embedded and self._embedded[0] is metric.gains else None
 
     def row(self, model: Model) -> np.ndarray:
         if (features := model.settings.features) not in self._rows:
@@ -54,7 +63,11 @@ def views_of(samples: Iterable[bytes]) -> list[View]:
 
 
 def described(views: Sequence[View], model: Model) -> Embedded:
-    return model.matcher.metric.describe(np.array([view.row(model) for view in views]))
+    metric = model.matcher.metric
+    known = [embedded for view in views if (embedded := view.embedded_under(metric))]
+    if known and len(known) == len(views):
+        return Embedded.stacked(known)
+    return metric.describe(np.array([view.row(model) for view in views]))
 
 
 def best_view(views: Sequence[View], model: Model) -> View:

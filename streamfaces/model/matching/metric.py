@@ -52,6 +52,11 @@ class Embedded:
     def without_covers(cls, vector: np.ndarray, unusualness: np.ndarray) -> Embedded:
         return cls(vector, unusualness, np.zeros_like(unusualness))
 
+    @classmethod
+    def stacked(cls, faces: Sequence[Embedded]) -> Embedded:
+        parts = zip(*((face.vector, face.unusualness, face.from_covers) for face in faces), strict=True)
+        return cls(*map(np.array, parts))
+
     def __getitem__(self, faces: int | slice | np.ndarray) -> Embedded:
         return Embedded(self.vector[faces], self.unusualness[faces], self.from_covers[faces])
 
