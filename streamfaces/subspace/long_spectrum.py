@@ -9,7 +9,7 @@ SciPy holds Python's lock meanwhile and has BLAS threads of its own, so this is 
 
 import numpy as np
 
-RESOLVED_OF_MEAN = 5e-5  # this share of the mean eigenvalue is still accurate in single precision
+RESOLVED_OF_MEAN = 1e-4  # in single precision, this share of the mean eigenvalue is still right to about 1%
 STRONG_OF_MEAN = 0.02  # from this share on, the axes that follow from the eigenvectors are orthogonal too
 FEW = 4  # up to one in so many eigenvectors are found faster one by one
 

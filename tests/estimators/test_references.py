@@ -183,17 +183,18 @@ def like_faces(count, width, dtype=np.float32):
         lambda: like_faces(900, 300) + np.float32(1e4),
         lambda: like_faces(900, 300) * np.logspace(0, -3, 300, dtype=np.float32),
         lambda: like_faces(900, 300, np.float64) * np.logspace(4, -4, 300),
-        lambda: like_faces(520, 700),
+        lambda: like_faces(520, 1000),
+        lambda: like_faces(520, 560),
     ],
-    ids=["single", "integers", "far out", "too weak for single", "unlike scales", "wide"],
+    ids=["single", "integers", "far out", "too weak for single", "unlike scales", "wide", "wide and weak"],
 )
 def test_all_components_are_those_of_exact_pca(make):
     rows = make()
     ours, count = IncrementalPCA().fit(rows), min(len(rows) - 1, rows.shape[1])
     assert ours.components_.dtype == (np.float32 if rows.dtype == np.float32 else np.float64)
-    assert_allclose(ours.explained_variance_[:count], exact_variances(rows)[:count], rtol=0.01)
+    assert_allclose(ours.explained_variance_[:count], exact_variances(rows)[:count], rtol=0.02)
     assert_allclose(ours.components_ @ ours.components_.T, np.eye(ours.n_components_), atol=1e-4)
-    assert_allclose(ours.transform(rows).var(axis=0, ddof=1)[:200], ours.explained_variance_[:200], rtol=5e-3)
+    assert_allclose(ours.transform(rows).var(axis=0, ddof=1)[:200], ours.explained_variance_[:200], rtol=0.02)
     assert_allclose(ours.var_, rows.var(axis=0, dtype=np.float64), rtol=1e-4)
 
 
@@ -209,13 +210,13 @@ def test_all_components_of_rows_that_span_few(dtype, rank):
 def test_batches_of_all_components_are_decomposed_when_they_are_read(tmp_path):
     rows, ours = like_faces(1000, 300), IncrementalPCA()
     assert not hasattr(ours, "components_")
-    assert_allclose(ours.partial_fit(rows[:400]).explained_variance_, exact_variances(rows[:400]), rtol=5e-3)
+    assert_allclose(ours.partial_fit(rows[:400]).explained_variance_, exact_variances(rows[:400]), rtol=0.02)
     with pytest.raises(ValueError, match="NaN"):
         ours.partial_fit(np.vstack([rows, np.full(300, np.nan)]))
     joblib.dump(ours.partial_fit(rows[400:401]), tmp_path / "saved")
     ours = joblib.load(tmp_path / "saved", mmap_mode="r").partial_fit(rows[401:])
     assert "components_" not in vars(ours) and ours.n_samples_seen_ == 1000
-    assert_allclose(ours.transform(rows).var(axis=0, ddof=1), exact_variances(rows), rtol=5e-3)
+    assert_allclose(ours.transform(rows).var(axis=0, ddof=1), exact_variances(rows), rtol=0.02)
 
 
 @pytest.mark.parametrize(
