@@ -46,11 +46,12 @@ def doorway(path: Path) -> Path:
 
 
 def videos(folder: Path) -> list[list[object]]:
-    door = doorway(folder / "door.mp4")
+    door, cuts = doorway(folder / "door.mp4"), joined_clips(folder / "cuts.mp4", 4)
     made = {
         "Visits of 12 s, half of the time": looped(door, 2),
         "The same, five times as long": looped(door, 10),
-        "Another person every 2 s": joined_clips(folder / "cuts.mp4", 4),
+        "Another person every 2 s": cuts,
+        "That one, five times as long": looped(cuts, 5),
     }
     rows = []
     for title, video in made.items():
