@@ -21,6 +21,9 @@ class Detector(Protocol):
     def central(self, window: np.ndarray) -> Detection | None:
         """The face near the middle of a search window."""
 
+    def central_if_covered(self, window: np.ndarray) -> Detection | None:
+        """A slower look, for when `central` has found nothing."""
+
 
 def most_central(boxes: np.ndarray) -> int | None:
     distances = np.abs(boxes[:, :2] + boxes[:, 2:] / 2 - SEARCH_SIDE / 2).max(axis=1)

@@ -43,6 +43,10 @@ class Cascade:
         # A true face is hit at many neighbouring places and sizes.
         return replace(_detection(box), confidence=count / (count + 1))
 
+    def central_if_covered(self, window: np.ndarray) -> Detection | None:
+        """No look finds a face whose mouth or eyes the cascade cannot see."""
+        return None
+
 
 def _detection(box: tuple[int, ...]) -> Detection:
     x, y, width, height = map(float, box)

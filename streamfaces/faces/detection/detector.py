@@ -24,6 +24,8 @@ SAME_PLACE = 0.5  # overlap of two boxes
 SURELY_UPRIGHT = 0.91
 WELL_PLACED = 0.85  # a face that is found with less may have the wrong place and size too
 LEAST_CONFIDENCE_TURNED = 0.8  # so that the further looks add no false faces
+MAYBE_COVERED = 0.82  # a face that is found with less gets a slower look
+MOST_IF_COVERED = 0.84
 CLEARLY_BETTER = 0.01
 FACES_ASKED = 3  # which way is up
 type Region = tuple[int, int, int, int]  # left, top, right, bottom
@@ -75,8 +77,9 @@ class FaceDetector:
         found = self._confirmed(image, self._scan(image, 128 / side, margin=32), [])
         if side > 192:
             found += self._confirmed(image, self._scan(image, min(1, 1280 / side)), found)
-        if not found:  # YuNet often misses a covered face at one size, and finds it at another
-            found = self._confirmed(image, self._scan(image, 96 / side, margin=16), [])
+        for scale, margin in ((96 / side, 16), (256 / side, 0)):
+            # YuNet often misses a covered face at one size, and finds it at another.
+            found = found or self._confirmed(image, self._scan(image, scale, margin), [])
         return found[:MAX_FACES_PER_FRAME]
 
     def _better_turns(self, image: np.ndarray, found: list[Detection]) -> int:
@@ -89,7 +92,7 @@ class FaceDetector:
             seen = [_turned_in_place(face, turns) for face in found[:FACES_ASKED]]
             if upright < WELL_PLACED:
                 seen += self._scan(image, float(np.clip(side / 4, 128, 320)) / side, 16, turns)[:FACES_ASKED]
-            confidence = _best_confidence(self.near_each(image, seen))
+            confidence = _best_confidence(self.near_each(image, seen, quick=True))
             if confidence > to_beat:
                 best, to_beat = turns, confidence
         return best
@@ -111,11 +114,12 @@ class FaceDetector:
         """The face at about this place and size, with exact landmarks."""
         return self.near_each(image, [face])[0]
 
-    def near_each(self, image: np.ndarray, faces: Sequence[Detection]) -> list[Detection | None]:
+    def near_each(self, image: np.ndarray, faces: Sequence[Detection], quick: bool = False) -> list[Detection | None]:
+        """A `quick` look misses some covered faces."""
         found: dict[Detection, Detection] = {}
         for face in faces:
             to_window = similarity(face.landmarks, SEARCH_LANDMARKS)
-            if in_window := self._detector.central(warp(image, to_window, SEARCH_SIDE)):
+            if in_window := self._central(warp(image, to_window, SEARCH_SIDE), quick):
                 found[face] = in_window.transformed(cv2.invertAffineTransform(to_window))
         stages = FROM_LANDMARKS if self._detector.gives_landmarks else FROM_A_BOX
         refined = refine(image, [rough.landmarks for rough in found.values()], stages)
@@ -124,6 +128,14 @@ class FaceDetector:
             for (face, rough), landmarks in zip(found.items(), refined, strict=True)
         }
         return [exact.get(face) for face in faces]
+
+    def _central(self, window: np.ndarray, quick: bool) -> Detection | None:
+        face = self._detector.central(window)
+        if quick or (face and face.confidence >= MAYBE_COVERED):
+            return face
+        covered = self._detector.central_if_covered(window)
+        # That look is as sure of a face on its side, so it must not end the search for the right way up.
+        return replace(covered, confidence=min(covered.confidence, MOST_IF_COVERED)) if covered else face
 
     def _scan(self, image: np.ndarray, scale: float, margin: int = 0, turns: int = 0) -> list[Detection]:
         """Looks at the picture scaled and turned, and gives the places in the picture as it is."""

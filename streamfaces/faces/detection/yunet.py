@@ -16,6 +16,7 @@ STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 NEW_FACE_CONFIDENCE = 0.7
 KNOWN_FACE_CONFIDENCE = 0.6
+ENLARGED_SIDE = 256
 
 # A scan takes tens of megabytes while it runs, and more of them at once than there are cores would be no faster.
 _scanning = threading.Semaphore(os.process_cpu_count() or 1)
@@ -38,17 +39,13 @@ class YuNet:
         return [Detection(tuple(boxes[i].tolist()), landmarks[i]) for i in kept]
 
     def central(self, window: np.ndarray) -> Detection | None:
-        boxes, landmarks, confidences = self._candidates(window, KNOWN_FACE_CONFIDENCE)
-        nearest = most_central(boxes)
-        if nearest is None:
-            return None
-        # Several anchors report each face, and their mean is steadier than the best of them.
-        shares = confidences * (np.abs(boxes - boxes[nearest]).max(axis=1) < SEARCH_SIDE / 10)
-        shares /= shares.sum()
-        points = (shares @ landmarks.reshape(-1, 10)).reshape(5, 2)
-        return Detection(
-            tuple((shares @ boxes).tolist()), points, turn_of(points), float(confidences[shares > 0].max())
-        )
+        return _nearest(*self._candidates(window, KNOWN_FACE_CONFIDENCE))
+
+    def central_if_covered(self, window: np.ndarray) -> Detection | None:
+        """YuNet misses one small face in ten under a mask, and finds it once it is enlarged."""
+        enlarged, scale = cv2.resize(window, (ENLARGED_SIDE, ENLARGED_SIDE)), ENLARGED_SIDE / SEARCH_SIDE
+        boxes, landmarks, confidences = self._candidates(enlarged, NEW_FACE_CONFIDENCE)
+        return _nearest(boxes / scale, landmarks / scale, confidences)
 
     def _candidates(self, image: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Boxes, landmarks and confidences of every anchor that is at least this sure."""
@@ -69,6 +66,17 @@ class YuNet:
                 found.append(rows)
         rows = np.concatenate(found)
         return rows[:, :4], rows[:, 4:14].reshape(-1, 5, 2), rows[:, 14]
+
+
+def _nearest(boxes: np.ndarray, landmarks: np.ndarray, confidences: np.ndarray) -> Detection | None:
+    nearest = most_central(boxes)
+    if nearest is None:
+        return None
+    # Several anchors report each face, and their mean is steadier than the best of them.
+    shares = confidences * (np.abs(boxes - boxes[nearest]).max(axis=1) < SEARCH_SIDE / 10)
+    shares /= shares.sum()
+    points = (shares @ landmarks.reshape(-1, 10)).reshape(5, 2)
+    return Detection(tuple((shares @ boxes).tolist()), points, turn_of(points), float(confidences[shares > 0].max()))
 
 
 def _with_free_size(content: bytes) -> bytes:
