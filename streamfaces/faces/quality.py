@@ -15,6 +15,7 @@ BLACK, WHITE, MOST_CLIPPED = 1, 250, 0.9
 DIM, BRIGHT = 40, 215  # these only choose the words for a face without signal
 LEAST_SHARPNESS = 0.44  # fine detail relative to detail twice as coarse
 USUAL_GRAIN = (0.27, 2.3)  # detail across the face relative to down it; motion wipes out one of them
+EYE_ROWS, LEAST_GRAIN_OF_EYES = slice(12), 0.24
 
 
 def flaw_of_pose(face: Detection, shape: tuple[int, ...]) -> str | None:
@@ -40,7 +41,11 @@ def _is_blurred(half: np.ndarray) -> bool:
     quarter = cv2.pyrDown(half)
     down, across = _detail(half, 0), _detail(half, 1)
     sharpness = min(down / _detail(quarter, 0), across / _detail(quarter, 1)) / 2
-    return sharpness < LEAST_SHARPNESS or not USUAL_GRAIN[0] < across / down < USUAL_GRAIN[1]
+    if sharpness < LEAST_SHARPNESS or across / down >= USUAL_GRAIN[1]:
+        return True
+    # The edge and the pleats of a mask also run across the face, so the eyes must bear it out.
+    eyes = half[EYE_ROWS]
+    return across / down <= USUAL_GRAIN[0] and _detail(eyes, 1) / _detail(eyes, 0) <= LEAST_GRAIN_OF_EYES
 
 
 def _detail(image: np.ndarray, axis: int) -> float:
