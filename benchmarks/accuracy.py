@@ -162,6 +162,7 @@ def cover_row(condition: conditions.Condition) -> list[str]:
     return [
         condition.__name__.capitalize(),
         *(f"{judged.rank_one():.1f} / {judged.true_pairs():.1f}" for judged in (_without_ica(alone), alone, trial)),
+        f"{np.mean([alone.only(list(third)).rank_one() for third in np.array_split(alone.names, 3)]):.1f}",
     ]
 
 
@@ -264,7 +265,7 @@ def page(measured: dict) -> str:
         "clips": ["", "Enrolled from", "All galleries", "Worst pair", "Named in the fifth frame", "Frames confused"],
         "scenes": ["", "The woman", "The man"],
         "cameras": ["Signers", *both_ways],
-        "covers": ["", "Eigenfaces without the ICA stage", *both_ways],
+        "covers": ["", "Eigenfaces without the ICA stage", *both_ways, "Eigenfaces alone, 37 people"],
         "lightness": ["Light", "", "Darkest", "2", "3", "4", "Lightest"],
         "rot": ["", "Faces learned", "Right name / strangers named"],
     }

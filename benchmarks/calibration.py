@@ -23,6 +23,7 @@ from benchmarks.protocols import Photo
 from benchmarks.starter import held_out_model
 from streamfaces.faces.crops import decode_crops
 from streamfaces.model.creation import new_model
+from streamfaces.model.describing import retouched
 from streamfaces.model.gallery import Gallery
 from streamfaces.model.matching.calibration import (
     SFACE,
@@ -36,6 +37,7 @@ from streamfaces.model.matching.matcher import Matcher, summary_of
 from streamfaces.model.matching.metric import Embedded
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.model.matching.unusualness import Signs, from_covers, unusualness
+from streamfaces.model.model import Model
 from streamfaces.system.process_settings import single_threaded
 
 SETS = ("lfw", "yale_b", "london", "orl", "yale", "signer_frames")
@@ -46,7 +48,7 @@ LIMITS_WITHOUT_NETWORK = 0.15, 0.2
 # What a point of right names is worth, and what a point of strangers over the limit costs. There are many odd
 # conditions, so each counts for less. LFW alone stands for people seen in other rooms, so it counts for more.
 PLAIN_WORTH, ODD_WORTH, LFW_WORTH = 1, 0.1, 3
-PLAIN_PRICE, ODD_PRICE = 40, 10
+PLAIN_PRICE, ODD_PRICE = 40, 20
 SOFTNESS = 0.004  # of a threshold during the fit, so that the counts change smoothly
 TRIES_PER_NUMBER = 40
 
@@ -76,12 +78,11 @@ class Pairs:
     def of(cls, title: str, trial: Trial, names: list[str], odd: bool = False) -> Pairs:
         enrolled = Gallery(tuple(filter(None, map(trial.model.gallery.find, names))))
         model = trial.model.with_gallery(enrolled)
-        matcher, metric = model.matcher, model.matcher.metric
+        matcher = model.matcher
         asked = np.isin(trial.people, names) | (trial.roles == "stranger")
         same = trial.people[asked, None] == np.array(matcher.names)
         own = same & (trial.roles[asked, None] == "probe")
-        all_rows = model.features(decode_crops(enrolled.samples())), trial.rows[asked]
-        inspected = [metric.inspect(rows, metric.usual) for rows in all_rows]
+        inspected = [_inspected(model, crops) for crops in (decode_crops(enrolled.samples()), trial.crops[asked])]
         span = np.linalg.qr(inspected[0][0].T).Q
         samples, faces = ((vectors @ span, signs) for vectors, signs in inspected)
         return cls(title, odd, matcher, samples, faces, trial.opinions[asked], trial.good[asked], own, ~same)
@@ -116,6 +117,12 @@ class Pairs:
             self.matcher, templates=templates, agreements=agreements, unusualness=people, from_covers=covers
         )
         return matcher, matcher.scores(faces).eigenfaces
+
+
+def _inspected(model: Model, crops: np.ndarray) -> tuple[np.ndarray, Signs]:
+    metric = model.matcher.metric
+    rows, unpainted = retouched(model.settings, metric, model.features(crops), crops.__getitem__)
+    return metric.inspect(rows, metric.usual, unpainted)
 
 
 def halves(title: str, trial: Trial, odd: bool = False) -> list[Pairs]:

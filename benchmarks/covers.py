@@ -14,6 +14,11 @@ type Random = np.random.Generator
 
 def covered(picture: np.ndarray, random: Random, margin: int = 0) -> np.ndarray:
     """A grey, aligned face with one cover on it. `margin` is what the picture has around the usual crop."""
+    return with_cover(picture, random, margin)[0]
+
+
+def with_cover(picture: np.ndarray, random: Random, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The same, and the share of each pixel that lies within the cover's outline."""
     shape = random.choice([cloth, glasses, patch, thing, hat], p=[0.3, 0.27, 0.13, 0.2, 0.1])
     y, x = np.indices(picture.shape, np.float32) - margin
     tilt = random.normal(0, 0.05)
@@ -21,9 +26,8 @@ def covered(picture: np.ndarray, random: Random, margin: int = 0) -> np.ndarray:
     share = cv2.GaussianBlur(shape(x, y, random).astype(np.float32), (0, 0), random.uniform(0.4, 1.3))
     dark = shape in (glasses, patch) and random.random() < 0.75
     material = _material(picture.shape, random.uniform(5, 60) if dark else random.uniform(15, 245), random)
-    if dark and random.random() < 0.3:  # tinted, so that the eyes show through
-        share *= random.uniform(0.7, 1)
-    return (picture + share * (material - picture)).clip(0, 255).astype(np.uint8)
+    opacity = random.uniform(0.7, 1) if dark and random.random() < 0.3 else 1  # the eyes show through tinted glass
+    return (picture + share * opacity * (material - picture)).clip(0, 255).astype(np.uint8), share
 
 
 def cloth(x: np.ndarray, y: np.ndarray, random: Random) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Trains the landmark regressions to agree with YuNet, also where a face is harshly lit, cut tight or covered."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -9,7 +10,7 @@ from benchmarks.covers import covered
 from streamfaces.faces.detection.base import SEARCH_LANDMARKS, SEARCH_SIDE
 from streamfaces.faces.detection.yunet import YuNet
 from streamfaces.faces.geometry import TEMPLATE, Detection, moved, similarity, warp
-from streamfaces.faces.landmarks import FROM_LANDMARKS, VIEWS, guess_for_cropped, mirrored
+from streamfaces.faces.landmarks import FROM_LANDMARKS, VIEWS, LandmarkStage, guess_for_cropped, mirrored
 
 LFW_GUESS = Detection((0, 0, 1, 1), (TEMPLATE - (55.5, 51.6)) * 1.2 + (85, 73))
 MARGIN = 24
@@ -30,26 +31,33 @@ def landmark_regressions(photos: list[Path]) -> list[np.ndarray]:
             continue
         upright = similarity(truth, TEMPLATE + MARGIN)
         face = warp(image[..., 0].copy(), upright, CANVAS), moved(truth, upright)
-        examples += [_example(*_perhaps_mirrored(*face, random), shadings, random) for _ in range(BARE_EXAMPLES)]
+        examples += [_example(*perhaps_mirrored(*face, random), shadings, random) for _ in range(BARE_EXAMPLES)]
         for _ in range(COVERED_EXAMPLES):
-            picture, landmarks = _perhaps_mirrored(*face, random)
+            picture, landmarks = perhaps_mirrored(*face, random)
             picture = covered(picture, random, MARGIN)
-            guess = _detected(detector, cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR), _shaken(landmarks, 1, random))
+            guess = _detected(detector, cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR), shaken(landmarks, 1, random))
             under_covers += [] if guess is None else [(picture, landmarks, guess)]
 
     regressions = []
     for stage, view in enumerate(VIEWS):
         if stage in FROM_LANDMARKS:  # these also start from a detector's landmarks, which err in other ways
-            examples = [(*known, _shaken(guess, 1 / (stage - 1), random)) for *known, guess in examples]
+            examples = [(*known, shaken(guess, 1 / (stage - 1), random)) for *known, guess in examples]
         if stage == FROM_LANDMARKS[0]:
             examples += under_covers
         images, truths, guesses = zip(*examples, strict=True)
         descriptions, transforms = view.look(images, guesses)
-        errors = [moved(truth, to_view) - view.landmarks for truth, to_view in zip(truths, transforms, strict=True)]
-        regressions.append(_ridge(descriptions, np.array(errors, np.float32).reshape(-1, 10)))
+        regressions.append(regression_of(view, descriptions, transforms, truths))
         guesses = view.corrected(descriptions, transforms, regressions[-1])
         examples = list(zip(images, truths, guesses, strict=True))
     return regressions
+
+
+def regression_of(
+    view: LandmarkStage, descriptions: np.ndarray, transforms: Sequence[np.ndarray], truths: Sequence[np.ndarray]
+) -> np.ndarray:
+    """From what a stage has seen of each face to the errors of its landmarks."""
+    errors = [moved(truth, to_view) - view.landmarks for truth, to_view in zip(truths, transforms, strict=True)]
+    return ridge(descriptions, np.array(errors, np.float32).reshape(-1, 10))
 
 
 def _detected(detector: YuNet, image: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
@@ -58,13 +66,13 @@ def _detected(detector: YuNet, image: np.ndarray, guess: np.ndarray) -> np.ndarr
     return moved(found.landmarks, cv2.invertAffineTransform(to_window)) if found else None
 
 
-def _perhaps_mirrored(
+def perhaps_mirrored(
     image: np.ndarray, landmarks: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     return (image[:, ::-1], mirrored(landmarks, CANVAS)) if random.random() < 0.5 else (image, landmarks)
 
 
-def _ridge(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def ridge(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     sizes = np.linalg.norm(outputs, axis=1, keepdims=True)
     weights = 1 / np.maximum(sizes / np.median(sizes), 1)  # lost faces must not lead
     centre, offset = inputs.mean(axis=0), np.average(outputs, 0, weights[:, 0] ** 2)
@@ -74,7 +82,7 @@ def _ridge(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     return np.vstack([slopes, offset - centre @ slopes]).astype(np.float32)
 
 
-def _shaken(landmarks: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:
+def shaken(landmarks: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:
     angle, scale = random.normal(0, 3 * strength), random.normal(1, 0.05 * strength)
     turn = cv2.getRotationMatrix2D(landmarks.mean(axis=0).tolist(), angle, scale)
     return moved(landmarks, turn) + random.normal(0, 2 * strength, 2)

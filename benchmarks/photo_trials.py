@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import replace
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from streamfaces.faces.extractor import NoUsableFace, subject_among
 from streamfaces.model.gallery import Gallery
 from streamfaces.model.matching.calibration import NetworkCalibration
 from streamfaces.model.matching.matcher import Matcher
+from streamfaces.model.matching.metric import Embedded
 from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES
 from streamfaces.model.model import Model
 
@@ -53,6 +55,10 @@ class Trial:
     def names(self) -> list[str]:
         return list(dict.fromkeys(self.people[self.roles == "enrol"].tolist()))
 
+    @cached_property
+    def faces(self) -> Embedded:
+        return self.model.describe(self.crops, self.rows)
+
     def under(self, model: Model) -> Trial:
         """The same people and photos under another model's basis."""
         return replace(self, model=Model.build(model.settings, model.basis, self.model.gallery, earlier=[self.model]))
@@ -80,7 +86,7 @@ class Trial:
     def true_pairs(self) -> float:
         """The share of probes whose own person scores above all but one in a thousand of the pairs of strangers."""
         matcher, probes = self.model.matcher, self.roles == "probe"
-        scores = matcher.scores(matcher.metric.describe(self.rows), self.opinions).joint
+        scores = matcher.scores(self.faces, self.opinions).joint
         scores = np.where(self.found[:, None], scores, -1)[probes]
         own = self.people[probes, None] == np.array(matcher.names)
         return 100 * float(np.mean(scores[own] > np.quantile(scores[~own], 0.999)))
@@ -108,7 +114,7 @@ class Trial:
 
     def _outcomes(self, size: int, with_strangers: bool = True) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each gallery, rows of (score, named) for its probes and its strangers. A miss scores -inf."""
-        faces, names = self.model.matcher.metric.describe(self.rows), self.names
+        faces, names = self.faces, self.names
         for first in range(0, len(names) - size + 1, size):
             inside = np.isin(self.people, names[first : first + size])
             matcher = self._matcher(names[first : first + size])

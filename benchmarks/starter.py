@@ -1,7 +1,7 @@
 """Builds what the package ships: `python -m benchmarks.starter` writes the files of streamfaces/faces/starter/.
 
-The landmark regressions learn from LFW's training people. The basis learns from all of
-LFW; for published figures, `starter_of` makes one from the training people alone.
+The landmark regressions, the retoucher and the importance of places learn from LFW's training people. The basis learns
+from all of LFW; for published figures, `starter_of` makes one from the training people alone.
 """
 
 from copy import replace
@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.covers import covered
 from benchmarks.landmarks import LFW_GUESS, landmark_regressions
 from benchmarks.protocols import lfw_people, lfw_split
+from benchmarks.retouching import retoucher_of
 from streamfaces.faces.alignment import align_detected, filling_window
 from streamfaces.faces.crops import grey, window_of
 from streamfaces.faces.detection.detector import FaceDetector
@@ -22,6 +23,7 @@ from streamfaces.faces.geometry import TEMPLATE, similarity, warp
 from streamfaces.faces.starter import STARTER_WEIGHT
 from streamfaces.model.basis import Basis, Origin
 from streamfaces.model.creation import new_model
+from streamfaces.model.matching.metric import fit_metric
 from streamfaces.model.model import Model
 from streamfaces.model.starter import Starter
 from streamfaces.subspace.linalg import spectrum
@@ -36,6 +38,7 @@ COVERED_SHARE = 0.4  # their weight, beside the bare faces' one
 LANDMARK_ERROR = 2.0  # pixels of the crop
 EXAMPLES, EXAMPLE_WIDTH, COVERED_EXAMPLES = 4000, 64, 0.4
 DECODED_COMPONENTS = 150
+IMPORTANCE_POWER = 0.25  # a higher one gains little more on news photos, and loses under harsh light
 
 
 def starter_of(people: dict[str, list[Path]]) -> Starter:
@@ -43,10 +46,7 @@ def starter_of(people: dict[str, list[Path]]) -> Starter:
     groups, portraits = [], []
     with single_threaded():
         for photos in people.values():
-            images = [cv2.imread(str(photo)) for photo in photos[:PHOTOS_PER_PERSON]]
-            faces = [(image, finder.near(image, LFW_GUESS)) for image in images]
-            crops = [align_detected(image, face, None).crop for image, face in faces if face]
-            if crops:
+            if crops := _crops_of(photos[:PHOTOS_PER_PERSON], finder):
                 portraits += crops
                 if random.random() < SPOILED_SHARE * len(crops) ** 0.5:
                     crops.append(_spoiled(crops[0], random))
@@ -120,10 +120,24 @@ def _held_out_basis() -> Basis:
     return starter_of(lfw_split().training).basis
 
 
+def importance_of(basis: Basis, people: dict[str, list[Path]]) -> np.ndarray:
+    """Each place's weight, from how well two photos of one person agree there, once whitened."""
+    finder, gabor = FaceDetector("yunet"), Gabor()
+    metric, (shared, total) = fit_metric(basis, gabor.default_components(gabor.width)), np.zeros((2, gabor.width))
+    for photos in people.values():
+        if len(crops := _crops_of(photos, finder)) > 1:
+            vectors = metric.embed(gabor(np.array(crops)))
+            own = np.square(vectors).sum(axis=0)
+            shared += (vectors.sum(axis=0) ** 2 - own) / (len(crops) - 1)
+            total += own
+    agreement = np.divide(*(part.reshape(-1, *gabor.grid).sum(axis=0) for part in (shared, total)))
+    weights = agreement**IMPORTANCE_POWER
+    return (weights / np.sqrt(np.mean(weights**2))).astype(np.float32)
+
+
 def decoder_of(basis: Basis, people: dict[str, list[Path]]) -> np.ndarray:
     """From a face's leading Gabor coefficients to the left half of its symmetric, contrast-normalised pixels."""
-    finder, images = FaceDetector("yunet"), (cv2.imread(str(photos[0])) for photos in people.values())
-    crops = [align_detected(image, face, None).crop for image in images if (face := finder.near(image, LFW_GUESS))]
+    crops = _crops_of([photos[0] for photos in people.values()], FaceDetector("yunet"))
     random = np.random.default_rng(0)
     crops += [covered(grey(crop), random) for crop in crops[::2]]  # so that the components of covers can be drawn
     windows = np.array([window_of(crop) for crop in crops])
@@ -131,7 +145,12 @@ def decoder_of(basis: Basis, people: dict[str, list[Path]]) -> np.ndarray:
     inputs = Gabor().of_windows(windows) @ axes.T
     halves = (windows + windows[..., ::-1])[..., : windows.shape[2] // 2].reshape(len(windows), -1)
     halves = (halves - halves.mean(axis=1, keepdims=True)) / halves.std(axis=1, keepdims=True)
-    return np.linalg.lstsq(inputs.astype(np.float64), halves)[0].astype(np.float16)
+    return np.linalg.lstsq(inputs.astype(np.float64), halves)[0]
+
+
+def _crops_of(photos: list[Path], finder: FaceDetector) -> list[np.ndarray]:
+    images = (cv2.imread(str(photo)) for photo in photos)
+    return [align_detected(image, face, None).crop for image in images if (face := finder.near(image, LFW_GUESS))]
 
 
 def _half(array: np.ndarray) -> np.ndarray:
@@ -168,10 +187,17 @@ def _tightly_cut(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return warp(tight, filling_window(*tight.shape[:2]), len(crop))
 
 
+def _save_small(name: str, arrays: dict[str, np.ndarray]) -> None:
+    """All the files together must stay under 6 MB."""
+    np.savez_compressed(FOLDER / f"{name}.npz", **{key: array.astype(np.float16) for key, array in arrays.items()})
+
+
 if __name__ == "__main__":
     training = [photo for photos in lfw_split().training.values() for photo in photos]
     stages = landmark_regressions(training)
-    np.savez(FOLDER / "landmarks.npz", **{f"stage{stage}": matrix for stage, matrix in enumerate(stages)})
+    _save_small("landmarks", {f"stage{stage}": matrix for stage, matrix in enumerate(stages)})
+    np.savez(FOLDER / "places.npz", importance=importance_of(_held_out_basis(), lfw_split().training))
     starter = starter_of(lfw_people())
     np.savez(FOLDER / "gabor.npz", **starter.arrays())
-    np.savez(FOLDER / "decoder.npz", pixels=decoder_of(starter.basis, lfw_people()))
+    _save_small("decoder", {"pixels": decoder_of(starter.basis, lfw_people())})
+    _save_small("retouching", vars(retoucher_of(training)))

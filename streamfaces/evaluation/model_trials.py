@@ -86,7 +86,8 @@ class ModelTrials:
     def _asker(self, cut: Cut, enrolled: Model) -> Callable[[Model, int], tuple[str, float]]:
         """Gives a face's closest person and margin. What does not depend on the method is worked out once."""
         good = [face for face in self._used.tolist() if not cut.poor[face]]
-        rows = {face: enrolled.features(decode_crops([cut.samples[face]]))[0] for face in good}
+        crops = {face: decode_crops([cut.samples[face]]) for face in good}
+        rows = {face: enrolled.features(crop) for face, crop in crops.items()}
         opinions = {}
         if network := enrolled.network:
             known = self._opinions[network]
@@ -97,7 +98,7 @@ class ModelTrials:
         def ask(model: Model, face: int) -> tuple[str, float]:
             if face not in rows or not model.gallery:
                 return "", -np.inf
-            embedded = model.matcher.metric.describe(rows[face])
+            embedded = model.describe(crops[face], rows[face])[0]
             best = model.matcher.ranking(embedded, DEFAULT_WRONG_NAMES, opinions.get(face)).closest[0]
             return best.name, best.score - best.threshold
 

@@ -22,7 +22,7 @@ class LandmarkStage:
     """How a stage looks at a face."""
 
     def __init__(self, side: int, zoom: float, grid: int) -> None:
-        self.side = side
+        self.side, self.grid = side, grid
         self.landmarks = (TEMPLATE - (55.5, 68)) * zoom + (side - 1) / 2
         self._bank = GaborBank(side, ((3.5, 1), (7, 1)), orientations=6, grid=grid)
 
@@ -85,4 +85,4 @@ def guess_for_cropped(height: int, width: int) -> np.ndarray:
 @cache
 def _regressions() -> list[np.ndarray]:
     arrays = packaged_arrays("landmarks")
-    return [arrays[f"stage{stage}"] for stage in range(len(VIEWS))]
+    return [arrays[f"stage{stage}"].astype(np.float32) for stage in range(len(VIEWS))]

@@ -24,7 +24,7 @@ from streamfaces.model.matching.threshold import DEFAULT_WRONG_NAMES, deviations
 from streamfaces.model.model import Model
 from streamfaces.model.network import Network
 from streamfaces.model.settings import Settings
-from streamfaces.model.starter import packaged_starter
+from streamfaces.model.starter import packaged_importance, packaged_starter
 
 STRANGERS_IN_A_STUDIO = 0.1  # their mean likeness under the starter's eigenfaces
 
@@ -136,4 +136,5 @@ def _describer(network: FeatureChoice | None) -> Describer:
 @cache
 def _starter_digest() -> str:
     """Both kinds of embedding depend on the packaged starter, which a later release may change."""
-    return hashlib.sha256(packaged_starter(DEFAULT_FEATURES).bare_variances.tobytes()).hexdigest()[:8]
+    numbers = packaged_starter(DEFAULT_FEATURES).bare_variances.tobytes() + packaged_importance().tobytes()
+    return hashlib.sha256(numbers).hexdigest()[:8]

@@ -20,7 +20,7 @@ from streamfaces.model.network import Network
 from streamfaces.sources import Frame
 
 # Recordings store this. Raise it with any change to what the engine decides, and remake recordings/sample.h5.
-RULES_VERSION = 5
+RULES_VERSION = 6
 # A face this near to its threshold may be the enrolled person on a bad day.
 RESEMBLANCE = 0.6
 TEACH_EVERY = 3  # good frames of a track

@@ -38,7 +38,7 @@ class Observation:
 
     def under(self, model: Model) -> Observation:
         """After a learning step."""
-        return replace(self, embedding=model.matcher.metric.describe(self.row))
+        return replace(self, embedding=model.describe([self.face.crop], self.row[None])[0])
 
     def moved_to(self, detection: Detection) -> Observation:
         """The same view, at another place in the frame."""
@@ -93,8 +93,9 @@ class Observer:
         """All at once, so that a crowd reads the basis from memory once and not for each face."""
         if not faces:
             return []
-        rows = self.model.features(np.array([face.crop for face in faces]))
-        embedded = self.model.matcher.metric.describe(rows)
+        crops = np.array([face.crop for face in faces])
+        rows = self.model.features(crops)
+        embedded = self.model.describe(crops, rows)
         # Copies, or a face that a track keeps would keep the whole crowd's arrays.
         embeddings = [replace(embedded[place], vector=vector.copy()) for place, vector in enumerate(embedded.vector)]
         return list(map(Observation, faces, map(np.copy, rows), embeddings, thumbnails, strict=True))

@@ -67,7 +67,7 @@ def described(views: Sequence[View], model: Model) -> Embedded:
     known = [embedded for view in views if (embedded := view.embedded_under(metric))]
     if known and len(known) == len(views):
         return Embedded.stacked(known)
-    return metric.describe(np.array([view.row(model) for view in views]))
+    return model.describe([view.crop for view in views], np.array([view.row(model) for view in views]))
 
 
 def best_view(views: Sequence[View], model: Model) -> View:

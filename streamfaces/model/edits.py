@@ -57,7 +57,7 @@ def within_sample_limit(model: Model, gallery: Gallery) -> Gallery:
     """Whoever has more than MAX_SAMPLES keeps those that are most varied under the model's metric."""
 
     def thinned(person: Person) -> Person:
-        embeddings = model.matcher.metric.embed(rows_of(model.settings.features, person.samples))
+        embeddings = model.describe_samples(person.samples).vector
         return replace(person, samples=tuple(person.samples[pick] for pick in most_varied(embeddings, MAX_SAMPLES)))
 
     crowded = [thinned(person) for person in gallery if len(person.samples) > MAX_SAMPLES]

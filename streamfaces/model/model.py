@@ -11,6 +11,7 @@ from streamfaces.faces.alignment import Framing
 from streamfaces.faces.extractor import FaceExtractor
 from streamfaces.faces.features.base import Features
 from streamfaces.model.basis import Basis, Origin
+from streamfaces.model.describing import describe
 from streamfaces.model.gallery import Gallery
 from streamfaces.model.matching.matcher import Matcher, Ranking, Summary
 from streamfaces.model.matching.method_names import DEFAULT_METHOD
@@ -18,7 +19,7 @@ from streamfaces.model.matching.methods import Method, Requirement, method_named
 from streamfaces.model.matching.metric import Embedded, Metric
 from streamfaces.model.matching.second_opinion import NetworkGallery
 from streamfaces.model.network import Network
-from streamfaces.model.projection import rows_of, summaries_of
+from streamfaces.model.projection import Samples, describe_samples, rows_of, summaries_of
 from streamfaces.model.settings import Settings
 from streamfaces.model.training import metric_for, training_counts
 from streamfaces.subspace.linalg import in_row_order
@@ -116,8 +117,13 @@ class Model:
     def embed(self, crops: np.ndarray) -> np.ndarray:
         return self.describe(crops).vector
 
-    def describe(self, crops: np.ndarray) -> Embedded:
-        return self.matcher.metric.describe(self.features(crops))
+    def describe(self, crops: np.ndarray | Sequence[np.ndarray], rows: np.ndarray | None = None) -> Embedded:
+        """`rows` are the crops' features, if they are at hand."""
+        rows = self.features(np.asarray(crops)) if rows is None else rows
+        return describe(self.settings, self.matcher.metric, rows, crops.__getitem__)
+
+    def describe_samples(self, samples: Samples) -> Embedded:
+        return describe_samples(self.settings, self.matcher.metric, samples)
 
     def ranking_of(self, crop: np.ndarray, wrong_names: float) -> Ranking:
         """The people closest to one face, by both opinions if the model has a network."""
@@ -181,7 +187,7 @@ def _matcher(
     known_opinions: dict[bytes, np.ndarray] = {}
     for model in earlier:
         known_opinions |= model.opinions_by_sample() if model.network == network else {}
-    new = summaries_of([person.samples for person in gallery if person.samples not in known], settings.features, metric)
+    new = summaries_of([person.samples for person in gallery if person.samples not in known], settings, metric)
     for person in gallery:
         samples = person.samples
         summaries.append(known.get(samples) or next(new))

@@ -15,7 +15,7 @@ from streamfaces.faces.weights import SFACE as SFACE_WEIGHTS
 from streamfaces.faces.weights import WeightsUnavailable
 from streamfaces.model.matching.calibration import ANY_NETWORK, SFACE, NetworkCalibration
 from streamfaces.model.matching.metric import unit
-from streamfaces.model.matching.second_opinion import SETTING_WIDTH, embedding_in
+from streamfaces.model.matching.second_opinion import EIGENFACES, PATTERN_WIDTH, embedding_in
 from streamfaces.model.starter import packaged_starter
 from streamfaces.subspace.pca import Eigenspace
 
@@ -43,10 +43,9 @@ class Network:
             ) from error
 
     def opinions(self, crops: np.ndarray) -> np.ndarray:
-        """For each crop its unit embedding and then its unit setting, rounded as the model's file keeps them."""
+        """For each crop its unit embedding and then its setting, rounded as the model's file keeps them."""
         embeddings = self.load()(np.array([unframed(crop, self.framing) for crop in crops]))
-        settings = unit(_setting_space().project(SETTING_FEATURES.load()(crops)))
-        return np.hstack([embeddings, settings]).astype(np.float16)
+        return np.hstack([embeddings, _settings_of(crops)]).astype(np.float16)
 
     def opinion(self, crop: np.ndarray) -> np.ndarray:
         return self.opinions(crop[None])[0].astype(np.float32)
@@ -60,7 +59,15 @@ class Network:
         return [known[sample] if sample in known else self.opinions(decode_crops([sample]))[0] for sample in samples]
 
 
+def _settings_of(crops: np.ndarray) -> np.ndarray:
+    """Each face's direction among the leading eigenfaces, and how much of the rest is the same at every place."""
+    rows, space = SETTING_FEATURES.load()(crops), _setting_space()
+    coefficients = space.project(rows)
+    rest = unit(rows - space.reconstruct(coefficients)).reshape(len(rows), PATTERN_WIDTH, -1)  # filter by filter
+    return np.hstack([unit(coefficients), rest.sum(axis=2) / rest.shape[2] ** 0.5])
+
+
 @cache
 def _setting_space() -> Eigenspace:
     """The packaged starter's and not the model's, so that learning never outdates a stored opinion."""
-    return packaged_starter(SETTING_FEATURES.name).bare_faces.truncated(SETTING_WIDTH)
+    return packaged_starter(SETTING_FEATURES.name).bare_faces.truncated(EIGENFACES)

@@ -9,8 +9,10 @@ import numpy as np
 
 from streamfaces.faces.crops import decode_crops
 from streamfaces.faces.features.choice import FeatureChoice
+from streamfaces.model.describing import describe
 from streamfaces.model.matching.matcher import Summary, summary_of
-from streamfaces.model.matching.metric import Metric
+from streamfaces.model.matching.metric import Embedded, Metric
+from streamfaces.model.settings import Settings
 from streamfaces.model.training import TRAINING_PEOPLE
 from streamfaces.system.pool import on_threads
 
@@ -26,13 +28,18 @@ def rows_of(features: FeatureChoice, samples: Samples) -> np.ndarray:
     return features.load()(decode_crops(samples))
 
 
-def summaries_of(people: Sequence[Samples], features: FeatureChoice, metric: Metric) -> Iterator[Summary]:
+def describe_samples(settings: Settings, metric: Metric, samples: Samples) -> Embedded:
+    """One person's, from the cached rows."""
+    return describe(settings, metric, rows_of(settings.features, samples), lambda row: decode_crops([samples[row]])[0])
+
+
+def summaries_of(people: Sequence[Samples], settings: Settings, metric: Metric) -> Iterator[Summary]:
     """The first people's rows come from the cache. The others' are worked out in blocks."""
     for samples in people[:TRAINING_PEOPLE]:
-        yield summary_of(metric.describe(rows_of(features, samples)))
+        yield summary_of(describe_samples(settings, metric, samples))
     many = len(people) > MANY_PEOPLE
     blocks = _blocks(people[TRAINING_PEOPLE:], LARGE_BLOCK if many else SMALL_BLOCK)
-    tasks = (partial(_summaries_of_block, block, features, metric) for block in blocks)
+    tasks = (partial(_summaries_of_block, block, settings, metric) for block in blocks)
     for summaries in on_threads(tasks, os.process_cpu_count() or 1) if many else (task() for task in tasks):
         yield from summaries
 
@@ -46,7 +53,8 @@ def _blocks(people: Sequence[Samples], size: int) -> Iterator[Sequence[Samples]]
             first, samples = end, 0
 
 
-def _summaries_of_block(people: Sequence[Samples], features: FeatureChoice, metric: Metric) -> list[Summary]:
-    described = metric.describe(features.load()(decode_crops(chain.from_iterable(people))))
+def _summaries_of_block(people: Sequence[Samples], settings: Settings, metric: Metric) -> list[Summary]:
+    crops = decode_crops(chain.from_iterable(people))
+    described = describe(settings, metric, settings.features.load()(crops), crops.__getitem__)
     ends = np.cumsum([0, *map(len, people)])
     return [summary_of(described[start:end]) for start, end in pairwise(ends)]

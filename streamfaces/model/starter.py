@@ -9,10 +9,13 @@ import numpy as np
 from streamfaces.faces.starter import STARTER_WEIGHT, packaged_arrays
 from streamfaces.model.basis import Basis
 from streamfaces.model.basis_codec import decode_basis, encode_basis
+from streamfaces.model.matching.covers import Covers
 from streamfaces.model.matching.metric import Metric, fit_metric
 from streamfaces.model.settings import Settings
 from streamfaces.subspace.pca import Eigenspace, merge, with_spares
 from streamfaces.system.arrays import Arrays, floats, halved_if_lossless
+
+STILL_NOTICED = 0.97  # of the starter's covered examples
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +60,36 @@ def packaged_starter(name: str) -> Starter:
 
 
 @cache
+def packaged_importance() -> np.ndarray:
+    """How much each place of the Gabor features counts. The brows and the nose say more than the face's outline."""
+    return packaged_arrays("places")["importance"]
+
+
+@cache
 def packaged_metric(name: str) -> Metric:
     basis = packaged_starter(name).basis
     return fit_metric(basis, len(basis.between))
+
+
+def covers_for(name: str, basis: Basis, grid: tuple[int, int]) -> Covers | None:
+    """The basis's own, as long as they notice what the starter's do.
+
+    Many like faces can blur a cover's component in a refresh, and many bare ones drown it. The basis would go on
+    whitening that cover, so it would not seem unusual either, and all who wear it would look alike.
+    """
+    starter, packaged = packaged_starter(name), _packaged_covers(name, grid)
+    own = Covers.known_to(basis, starter.bare_faces, grid)
+    if own is None or packaged is None:
+        return own or packaged
+    components = starter.basis.space.components[: starter.examples.shape[1]]
+    covered = starter.examples[packaged.worn_by(starter.examples, components) == 1]
+    return own if own.worn_by(covered, components).mean() >= STILL_NOTICED else packaged
+
+
+@cache
+def _packaged_covers(name: str, grid: tuple[int, int]) -> Covers | None:
+    starter = packaged_starter(name)
+    return Covers.known_to(starter.basis, starter.bare_faces, grid)
 
 
 def with_ica_refreshed(settings: Settings, basis: Basis, rows: np.ndarray) -> Basis:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamfaces.model.basis import Basis
-from streamfaces.model.matching.covers import Covers
 from streamfaces.model.matching.methods import Method, Training, method_named
 from streamfaces.model.matching.metric import Metric
 from streamfaces.model.settings import Settings
-from streamfaces.model.starter import cut_to, leaning_on, packaged_starter
+from streamfaces.model.starter import covers_for, cut_to, leaning_on, packaged_importance, packaged_starter
 from streamfaces.subspace.linalg import in_row_order
 
 TRAINING_PEOPLE = 128
@@ -36,9 +35,8 @@ def metric_for(
     else:
         metric = method.metric(training)
     if starter:
-        bare_faces = packaged_starter(starter).bare_faces
-        covers = Covers.known_to(basis, bare_faces, features.grid) if method.finds_covers else None
-        metric = metric.knowing_the_usual(bare_faces, features.grid, covers)
+        covers = covers_for(starter, basis, features.grid) if method.finds_covers and settings.ica else None
+        metric = metric.knowing_the_usual(packaged_starter(starter).bare_faces, packaged_importance(), covers)
     return in_row_order(metric)
 
 

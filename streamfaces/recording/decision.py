@@ -9,6 +9,7 @@ import numpy as np
 from streamfaces.faces.crops import WINDOW, decode_crops
 from streamfaces.live.drawing import colour_of
 from streamfaces.live.results import Face, Result
+from streamfaces.model.describing import visibility_of
 from streamfaces.model.model import Model
 
 TILE = 168  # the side of each picture
@@ -133,7 +134,8 @@ def _aligned(model: Model, crop: np.ndarray, row: np.ndarray) -> Picture:
     left, top, width, height = WINDOW
     hidden = np.zeros(crop.shape[:2], np.float32)
     if model.features.reads_window:
-        places = model.features.map_of(1 - model.matcher.metric.visibility(row))
+        metric = model.matcher.metric
+        places = model.features.map_of(1 - visibility_of(model.settings, metric, row[None], lambda _: crop)[0])
         hidden[top : top + height, left : left + width] = cv2.resize(places.astype(np.float32), (width, height))
     tinted = crop + 0.7 * hidden[..., None] * (np.array(LEFT_OUT) - crop)
     return Picture("Aligned; red is left out" if hidden.max() > 0.3 else "Aligned", _tile(tinted.astype(np.uint8)))

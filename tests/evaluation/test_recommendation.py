@@ -40,7 +40,7 @@ def evaluated(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("evaluated")
     for person in ("s1", "s31", "s35"):
         shutil.copytree(data / "orl" / person, folder / "my faces" / person, copy_function=shutil.copyfile)
-    options = "--train 2 --features gabor --methods eigenfaces,lda --network none".split()  # noqa: SIM905
+    options = "--train 4 --features gabor --methods eigenfaces,lda --network none".split()  # noqa: SIM905
     run("evaluate", "my faces", *options, cwd=folder)
     return folder, json.loads((folder / "evaluation.json").read_text())
 
@@ -50,11 +50,11 @@ def test_the_figures_are_those_of_a_real_model_and_the_command_makes_it(evaluate
     people = sorted((folder / "my faces").iterdir())
     for model in comparison["models"]:
         recognizer = Recognizer.create(method=model["method"], network="none")
-        recognizer.enroll_many({person.name: [person / "1.pgm", person / "2.pgm"] for person in people})
+        recognizer.enroll_many({person.name: [person / f"{n}.pgm" for n in range(1, 5)] for person in people})
         right = [
             next(recognizer.identify(person / f"{number}.pgm")).faces[0].name == person.name
             for person in people
-            for number in range(3, 11)
+            for number in range(5, 11)
         ]
         assert 0 < model["open_set"]["right_names"] == pytest.approx(np.mean(right), abs=1.01 / len(right))
     run(*shlex.split(comparison["recommendation"]["command"])[1:], cwd=folder)

@@ -29,7 +29,10 @@ def said(recognizer, pictures):
 
 @pytest.mark.parametrize(
     "condition",
-    [conditions.mask, conditions.sunglasses, conditions.close_up, conditions.overexposed, conditions.from_above],
+    [
+        *(conditions.mask, conditions.sunglasses, conditions.close_up),
+        *(conditions.overexposed, conditions.from_above, conditions.scanlines),
+    ],
     ids=lambda condition: condition.__name__,
 )
 def test_strangers_under_the_same_odd_condition_stay_unknown(london, condition):

@@ -176,10 +176,10 @@ def test_a_crowd_is_compared_over_several_frames(monkeypatch):
 
 @pytest.fixture(scope="module")
 def turning(data):
-    """One woman, whose turning head breaks her track twenty times."""
+    """One woman, whose turning head breaks her track fifteen times."""
     recognizer = Recognizer.create()
     with recognizer.stream(learn=False) as stream:
-        frames = clip(data, "scenes/woman.gif") * 5
+        frames = clip(data, "scenes/woman.gif") * 15
         return recognizer.model, [stream.update(frame, index / 12) for index, frame in enumerate(frames)]
 
 

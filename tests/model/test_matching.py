@@ -111,10 +111,10 @@ def test_people_projected_in_blocks_are_summarised_as_one_by_one(monkeypatch, ma
         tuple(encode_crop(np.roll(crops[k % len(crops)], (person % 7, person // 7 + k), (0, 1))) for k in range(count))
         for person, count in enumerate([1, 5, 2] * 12)
     ]
-    features, metric = model.settings.features, model.matcher.metric
-    singly = list(projection.summaries_of(people, features, metric))
+    settings, metric = model.settings, model.matcher.metric
+    singly = list(projection.summaries_of(people, settings, metric))
     monkeypatch.setattr(projection, "TRAINING_PEOPLE", 2)
     monkeypatch.setattr(projection, "MANY_PEOPLE", many_people)
-    for one, other in zip(singly, projection.summaries_of(people, features, metric), strict=True):
+    for one, other in zip(singly, projection.summaries_of(people, settings, metric), strict=True):
         assert np.abs(one.template.astype(int) - other.template).max() <= 1
         assert one[1:] == pytest.approx(other[1:], abs=1e-3)

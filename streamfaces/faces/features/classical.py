@@ -39,10 +39,10 @@ class Gabor(WindowFeatures):
 
     starter = "gabor"
     grid = (16, 8)
+    scales = ((3, 2), (4.5, 2), (6.7, 1), (10, 1))
 
     def __init__(self) -> None:
-        scales = ((3, 2), (4.5, 2), (6.7, 1), (10, 1))
-        self._bank = GaborBank(WINDOW_SIDE, scales, orientations=8, grid=16, bands=(4, 2), mirrored=True)
+        self._bank = GaborBank(WINDOW_SIDE, self.scales, orientations=8, grid=16, bands=(4, 2), mirrored=True)
 
     def of_windows(self, windows: np.ndarray) -> np.ndarray:
         return self._bank(windows)

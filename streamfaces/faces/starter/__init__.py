@@ -9,6 +9,6 @@ STARTER_WEIGHT = 2000.0
 
 
 def packaged_arrays(name: str) -> dict[str, np.ndarray]:
-    """`gabor` (the basis), `landmarks` and `decoder` come from benchmarks/starter.py, `lenses` from lenses.py."""
+    """`lenses` comes from benchmarks/lenses.py, and the others from benchmarks/starter.py."""
     with (files(__name__) / f"{name}.npz").open("rb") as file, np.load(file) as arrays:
         return dict(arrays)

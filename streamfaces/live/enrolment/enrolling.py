@@ -12,7 +12,6 @@ from streamfaces.live.enrolment.collector import SampleCollector
 from streamfaces.model.edits import with_enrolled
 from streamfaces.model.gallery import Gallery, Person, clean_name
 from streamfaces.model.model import Model
-from streamfaces.model.projection import rows_of
 from streamfaces.model.store import ModelStore
 from streamfaces.sources.opening import SourceSpec
 
@@ -93,7 +92,7 @@ def _outcome(collected: _Collected, before: Gallery, model: Model, opinions: Map
 def _needs_more_views(model: Model, person: Person) -> bool:
     if model.network or not model.features.needs_basis:
         return False
-    embedded = model.matcher.metric.describe(rows_of(model.settings.features, person.samples))
+    embedded = model.describe_samples(person.samples)
     repeats = np.tril(embedded.likeness(embedded) >= SAME_VIEW, -1).any(axis=1)
     return int((~repeats).sum()) < ENOUGH_VIEWS
 
@@ -109,7 +108,7 @@ def _lookalikes(
     if len(model.gallery) < 2 or model.faces_needed or not samples:
         return {}
     found: dict[str, str] = {}
-    embedded = model.matcher.metric.describe(rows_of(model.settings.features, samples))
+    embedded = model.describe_samples(samples)
     for place, (sample, origin) in enumerate(zip(samples, origins, strict=True)):
         if model.network and sample not in opinions:
             continue  # it was too like the others to be kept

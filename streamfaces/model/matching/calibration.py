@@ -4,8 +4,7 @@
 on others. It leaves four alone. Small galleries cannot tell `room_spread` and `deviation` from the means, and large
 ones need them to raise the threshold. `room_mean` is that of two look-alikes at one camera, whom an average would hide.
 `same_lens` is set by hand, since only two conditions bend a face, and SFACE's `same_setting` is raised from its fitted
-0.31, so that fewer strangers behind scanlines get a name. `cover_edges` is raised from 0.16 likewise, for those behind
-blinds. The accuracy page has how many still do.
+0.31, which keeps a margin for conditions that nobody has drawn.
 """
 
 from dataclasses import dataclass
@@ -54,20 +53,20 @@ class NetworkCalibration:
 
 # For Gabor features under the default methods, where the starter tells how unusual each face is.
 UNUSUAL = UnusualnessCalibration(
-    per_length=0.228,
-    per_leading_length=0.499,
-    usual_leading_length=1.207,
-    per_both_lengths=0.507,
-    usual_both_lengths=1.153,
-    cover_edges=0.17,
+    per_length=0.238,
+    per_leading_length=0.47,
+    usual_leading_length=1.191,
+    per_both_lengths=0.689,
+    usual_both_lengths=1.265,
+    cover_edges=0.117,
 )
 STARTER = EigenCalibration(
     room_mean=0.3,
     room_spread=0.07,
-    least_agreement=1.872,
-    fall_with_samples=1.53,
-    most_agreement=0.809,
-    per_unusualness=0.178,
+    least_agreement=1.762,
+    fall_with_samples=1.381,
+    most_agreement=0.858,
+    per_unusualness=0.156,
 )
 SFACE = NetworkCalibration(mean=0.22, deviation=0.06, same_setting=0.33, eigenface_share=0.08, same_lens=10)
 

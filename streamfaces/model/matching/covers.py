@@ -43,8 +43,16 @@ class Covers:
     def on(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What covers have added to each of the (..., d) rows, and from 0 to 1 how surely it has any."""
         strengths = centred @ self.filters.T
-        worn = ((np.abs(strengths) - WORN[0]) / (WORN[1] - WORN[0])).clip(0, 1)
+        worn = _worn(strengths)
         return (strengths * worn) @ self.patterns, worn.max(axis=-1)
+
+    def worn_by(self, coefficients: np.ndarray, components: np.ndarray) -> np.ndarray:
+        """How surely each face has a cover, for faces that are given by their coefficients."""
+        return _worn(coefficients @ (components @ self.filters.T)).max(axis=-1)
+
+
+def _worn(strengths: np.ndarray) -> np.ndarray:
+    return ((np.abs(strengths) - WORN[0]) / (WORN[1] - WORN[0])).clip(0, 1)
 
 
 def _extents(patterns: np.ndarray, grid: tuple[int, int]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 The leading directions of the basis are shrunk to the level of the weakest, and what lies outside the basis
 is kept as it is. Variance known to lie between people is partly spared. Where a starter says what is usual, hidden
-parts of a face are left out.
+parts of a face are left out, and those that tell people apart best count for more.
 """
 
 from collections.abc import Sequence
@@ -87,6 +87,7 @@ class Usual:
     length: float  # squared, once whitened
     leading_length: float  # the part of that along the leading directions
     energy: np.ndarray  # (2, rows, columns): at each place of the face, before and after whitening
+    importance: np.ndarray  # (rows, columns): how much each place counts; the squares have a mean of one
     covers: Covers | None = None
 
 
@@ -111,18 +112,22 @@ class Metric:
     def embed(self, rows: np.ndarray) -> np.ndarray:
         return self.describe(rows).vector
 
-    def describe(self, rows: np.ndarray) -> Embedded:
+    def describe(self, rows: np.ndarray, unpainted: np.ndarray | None = None) -> Embedded:
+        """`unpainted` goes with rows whose covers have been painted over. See model/describing.py."""
         if self.usual is None:
             vectors = unit(self.whitened(np.subtract(rows, self.mean, dtype=np.float32)))
             return Embedded.without_covers(vectors, np.zeros(rows.shape[:-1], np.float32))
-        vectors, signs = self.inspect(rows, self.usual)
+        vectors, signs = self.inspect(rows, self.usual, unpainted)
         return Embedded(vectors, unusualness(signs), from_covers(signs))
 
-    def inspect(self, rows: np.ndarray, usual: Usual) -> tuple[np.ndarray, Signs]:
+    def inspect(self, rows: np.ndarray, usual: Usual, unpainted: np.ndarray | None) -> tuple[np.ndarray, Signs]:
         """The unit vectors of what is visible of these faces, and their signs of something unknown."""
         whole, leading, covered, shown = self._without_covers(rows, usual)
-        visible = whole * shown
-        length = np.vecdot(visible, visible) / np.vecdot(shown, shown) * (shown.shape[-1] / usual.length)
+        if unpainted is not None:
+            covered, shown = np.maximum(covered, 1 - unpainted.mean(axis=-1)), np.minimum(shown, unpainted)
+        weights = shown * np.resize(usual.importance, shown.shape[-1])
+        visible = whole * weights
+        length = np.vecdot(visible, visible) / np.vecdot(weights, weights) * (shown.shape[-1] / usual.length)
         trust = leading.shape[-1] / LEADING_DIRECTIONS  # along a few directions, any face may lie far out
         leading_length = trust * np.vecdot(leading, leading) / usual.leading_length + (1 - trust) * length
         return unit(visible), Signs(length, leading_length, covered)
@@ -150,16 +155,17 @@ class Metric:
         whole, leading = self._whitened_and_leading(centred)
         return whole, leading, np.zeros(whole.shape[:-1]), visibility(whole, usual.energy[1])
 
-    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int], covers: Covers | None = None) -> Metric:
-        """`faces` describes many ordinary ones, and `grid` is the shape of the places among their features."""
+    def knowing_the_usual(self, faces: Eigenspace, importance: np.ndarray, covers: Covers | None = None) -> Metric:
+        """`faces` describes many ordinary ones, and `importance` has the shape of the places among their features."""
         residual = (faces.total_variance - faces.variances.sum()) / len(faces.mean)
         whitened, along_leading = self._whitened_and_leading(faces.components)
         before, after = (
             np.einsum("k,kd,kd->d", faces.variances, axes, axes) + residual for axes in (faces.components, whitened)
         )
-        energy = energy_map(np.array([before, after], np.float32), grid).reshape(2, *grid)
+        energy = energy_map(np.array([before, after], np.float32), importance.shape).reshape(2, *importance.shape)
+        length = float(after @ np.resize(importance, len(after)) ** 2)
         leading = float(faces.variances @ np.square(along_leading).sum(axis=1))
-        return replace(self, usual=Usual(float(after.sum()), max(leading, 1e-20), energy, covers))
+        return replace(self, usual=Usual(length, max(leading, 1e-20), energy, importance, covers))
 
     def whitened(self, centred: np.ndarray) -> np.ndarray:
         return self._whitened_and_leading(centred)[0]

@@ -2,6 +2,7 @@
 
 A network, too, finds two strangers more alike when they share a pose, a light or a cover. The leading eigenfaces
 describe just that, so each opinion carries the face's setting, and what two settings share is taken out of the score.
+Stripes or a mesh over the whole picture are no part of any eigenface, so the setting ends with the face's pattern.
 
 A wide lens or a camera above the door changes the shape of every face, which the network takes for identity. That
 moves SFace's embeddings along a few known directions, so what two faces share there is taken out as well.
@@ -16,8 +17,10 @@ from streamfaces.faces.starter import packaged_arrays
 from streamfaces.model.matching.calibration import NetworkCalibration
 from streamfaces.model.matching.unusualness import beyond
 
-SETTING_WIDTH = 100
+EIGENFACES, PATTERN_WIDTH = 100, 32
+SETTING_WIDTH = EIGENFACES + PATTERN_WIDTH
 MOST_FROM_A_LENS = 0.28  # of a cosine, so that somebody whose face really has an odd shape is still recognised
+MOST_FROM_A_PATTERN = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,9 @@ def embedding_in(opinions: np.ndarray) -> np.ndarray:
 
 def likeness(these: np.ndarray, those: np.ndarray, calibration: NetworkCalibration) -> np.ndarray:
     """The network's score for each of these opinions against each of those."""
-    shared = calibration.same_setting * _overlap(these[..., -SETTING_WIDTH:], those[..., -SETTING_WIDTH:])
+    along_eigenfaces, pattern = np.s_[..., -SETTING_WIDTH:-PATTERN_WIDTH], np.s_[..., -PATTERN_WIDTH:]
+    shared = calibration.same_setting * _overlap(these[along_eigenfaces], those[along_eigenfaces])
+    shared += np.minimum(_overlap(these[pattern], those[pattern]), MOST_FROM_A_PATTERN)
     if calibration.same_lens:
         shared += np.minimum(calibration.same_lens * _overlap(_bend_of(these), _bend_of(those)), MOST_FROM_A_LENS)
     return beyond(embedding_in(these) @ embedding_in(those).T, shared)

@@ -1,4 +1,7 @@
-"""The metrics of the methods other than the default. None gives an embedding wider than the features."""
+"""The metrics of the methods other than the default. None gives an embedding wider than the features.
+
+Only the default method finds covers, so nothing is painted over for these.
+"""
 
 from copy import replace
 from dataclasses import dataclass
@@ -28,7 +31,7 @@ def embedding_width(metric: Metric, features: int) -> int:
 class SubspaceMetric(Metric):
     """Only what lies along the directions."""
 
-    def describe(self, rows: np.ndarray) -> Embedded:
+    def describe(self, rows: np.ndarray, unpainted: np.ndarray | None = None) -> Embedded:
         visible = np.subtract(rows, self.mean, dtype=np.float32) * self.visibility(rows)
         return replace(super().describe(rows), vector=unit(visible @ self.directions.T * self.gains))
 
@@ -39,18 +42,18 @@ class SelectedMetric(Metric):
 
     kept: np.ndarray
 
-    def describe(self, rows: np.ndarray) -> Embedded:
+    def describe(self, rows: np.ndarray, unpainted: np.ndarray | None = None) -> Embedded:
         return super().describe(rows[..., self.kept])
 
     def visibility(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(rows.shape, np.float32)
 
-    def knowing_the_usual(self, faces: Eigenspace, grid: tuple[int, int], covers: Covers | None = None) -> Metric:
+    def knowing_the_usual(self, faces: Eigenspace, importance: np.ndarray, covers: Covers | None = None) -> Metric:
         """The kept features no longer lie on the grid, so the whole face counts as one place."""
         residual = (faces.total_variance - faces.variances.sum()) * len(self.kept) / len(faces.mean)
         total = float(faces.variances.sum() + residual)
         kept = replace(faces, mean=faces.mean[self.kept], components=faces.components[:, self.kept])
-        return super().knowing_the_usual(replace(kept, total_variance=total), (1, 1))
+        return super().knowing_the_usual(replace(kept, total_variance=total), np.ones((1, 1), np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,7 @@ class BlendedMetric(Metric):
     steps: Steps
     share: float
 
-    def describe(self, rows: np.ndarray) -> Embedded:
+    def describe(self, rows: np.ndarray, unpainted: np.ndarray | None = None) -> Embedded:
         visible = self.mean + (rows - self.mean) * self.visibility(rows) if self.usual else rows
         own, whole = _coordinates(self.steps, visible), super().describe(rows)
         rest = unit(whole.vector[..., own.shape[-1] :])

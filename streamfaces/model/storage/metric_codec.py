@@ -52,6 +52,7 @@ def encode_metric(metric: Metric) -> Arrays:
         arrays |= {
             "usual/lengths": np.array([usual.length, usual.leading_length], np.float64),
             "usual/energy": usual.energy,
+            "usual/importance": usual.importance,
         }
         if covers := usual.covers:
             arrays |= {"covers/filters": covers.filters, "covers/patterns": covers.patterns}
@@ -95,10 +96,11 @@ def _decode_usual(arrays: Arrays) -> Usual | None:
     if "covers/filters" in arrays:
         filters = floats(arrays, "covers/filters", -1, len(arrays["mean"]))
         covers = Covers(filters, floats(arrays, "covers/patterns", *filters.shape)) if len(filters) else None
-    usual = Usual(length, leading_length, floats(arrays, "usual/energy", 2, -1, -1), covers)
-    if min(length, leading_length) <= 0 or usual.energy.min() <= 0 or len(arrays["mean"]) % usual.energy[0].size:
+    energy = floats(arrays, "usual/energy", 2, -1, -1)
+    importance = floats(arrays, "usual/importance", *energy.shape[1:])
+    if min(length, leading_length, energy.min(), importance.min()) <= 0 or len(arrays["mean"]) % importance.size:
         raise ValueError("what it takes for a usual face does not fit its features")
-    return usual
+    return Usual(length, leading_length, energy, importance, covers)
 
 
 def _encode_step(step: Fitted) -> tuple[StepRecord, Arrays]:
