@@ -84,7 +84,7 @@ def _closest(trial: Trial) -> str:
 
 
 def _without_ica(trial: Trial) -> Trial:
-    return trial.under(replace(trial.model, basis=trial.model.basis.limited(trial.model.basis.space.rank, 0)))
+    return trial.under(replace(trial.model, settings=replace(trial.model.settings, ica=0)))
 
 
 def _peers(trial: Trial) -> dict[str, str]:

@@ -21,6 +21,8 @@ DARKEST = 8  # added to every grey level, so that the noise in black stays small
 LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + DARKEST)  # on this scale, brighter light only adds a constant
 GUESSED_FROM = 64
 SAME_SHADE, OPAQUE = 0.25, 0.75  # in LOG_LEVELS, and the share of a cover that is so near to its median
+SAME_COLOUR = 0.15  # in LOG_LEVELS, in each of blue, green and red
+MIDDLE = np.s_[30:102:3, 26:86:3]  # of a crop, which holds no hair or background
 LANDMARK_VIEW = VIEWS[-1]
 HALVINGS = 4  # of a crop, after which one pixel is as large as a lens
 TRUST_IN_COARSER = 0.05  # beside the visible share of a pixel
@@ -78,6 +80,14 @@ def is_opaque(face: np.ndarray, guess: np.ndarray) -> bool:
     """Whether something of one shade lies there. Spectacles, shadows and too much light leave a face to read."""
     counts, distances = _shades(face, guess)
     return bool(counts[:WHITE] @ (distances[:WHITE] < SAME_SHADE) >= OPAQUE * counts.sum())
+
+
+def is_skin(crop: np.ndarray, guess: np.ndarray) -> bool:
+    """Whether what lies there has the colour of the rest of the face, as a hand has. Its edges do little harm."""
+    from_bare_to_covered = crop[MIDDLE].reshape(-1, 3)[guess[MIDDLE].ravel().argsort()]
+    quarters = np.sort(from_bare_to_covered.reshape(4, -1, 3), axis=1)
+    bare, covered = LOG_LEVELS[quarters[[0, -1], quarters.shape[1] // 2]]  # the median colours
+    return bool(np.abs(bare - covered).max() < SAME_COLOUR)
 
 
 def clues_of(face: np.ndarray, guess: np.ndarray) -> np.ndarray:

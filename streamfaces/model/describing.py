@@ -8,7 +8,7 @@ from streamfaces.faces.crops import CROP_SIDE, grey, inner_face
 from streamfaces.faces.features.choice import DEFAULT_FEATURES
 from streamfaces.faces.features.classical import Gabor
 from streamfaces.faces.geometry import warp
-from streamfaces.faces.retouching import GUESSED_FROM, is_opaque, packaged_retoucher, shown_in_cells
+from streamfaces.faces.retouching import GUESSED_FROM, is_opaque, is_skin, packaged_retoucher, shown_in_cells
 from streamfaces.model.matching.metric import Embedded, Metric
 from streamfaces.model.settings import Settings
 from streamfaces.model.starter import packaged_starter
@@ -40,8 +40,8 @@ def retouched(
     painted = {}
     for place in np.flatnonzero(worn == 1).tolist():
         cover = packaged_starter(DEFAULT_FEATURES).basis.space.components[:GUESSED_FROM] @ added[place]
-        face, guess = grey(crop_of(place)), packaged_retoucher().guessed(cover)
-        if is_opaque(face, guess):
+        crop, guess = crop_of(place), packaged_retoucher().guessed(cover)
+        if is_opaque(face := grey(crop), guess) and not is_skin(crop, guess):
             painted[place] = _painted_over(settings, face, guess)
     if not painted:
         return rows, None

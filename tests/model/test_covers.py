@@ -20,7 +20,7 @@ from streamfaces.model.matching.covers import Covers
 from streamfaces.model.starter import packaged_starter
 from streamfaces.model.training import TRAINING_PEOPLE
 from streamfaces.subspace.pca import merge
-from tests.support.faces import demo_recognizer
+from tests.support.faces import clip, demo_recognizer
 
 EYES, MOUTH = (slice(5, 8), slice(3, 6)), (slice(11, 14), slice(5, 8))  # among the 16x8 places of half a face
 
@@ -93,6 +93,13 @@ def test_nearly_every_covered_face_is_found_and_painted_over(trials, cover):
 def test_what_leaves_a_face_to_read_is_not_painted_over(data, condition):
     trial = Trial.of(new_model(network="none"), conditions.under(condition, protocols.london()[:40]))
     assert painted_share(trial.model, probes_of(trial)) == 0
+
+
+def test_a_hand_before_the_mouth_is_not_painted_over(data):
+    """Paint that comes and goes would break the face's track."""
+    extractor, frames = FaceExtractor("yunet"), clip(data, "signers/bird.mkv")[12:42:2]
+    crops = np.array([face.crop for frame in frames for face in extractor.in_picture(frame)])
+    assert len(crops) > 10 and painted_share(new_model(network="none"), crops) == 0
 
 
 def test_a_covered_sample_is_described_as_the_same_face_in_a_frame_is(trials):

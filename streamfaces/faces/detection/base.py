@@ -22,7 +22,7 @@ class Detector(Protocol):
         """The face near the middle of a search window."""
 
     def central_if_covered(self, window: np.ndarray) -> Detection | None:
-        """A slower look, for when `central` has found nothing."""
+        """A slower look, for when `central` has found nothing or is unsure."""
 
 
 def most_central(boxes: np.ndarray) -> int | None:
