@@ -20,6 +20,7 @@ from streamfaces.model.matching.unusualness import (
     beyond,
     energy_map,
     from_covers,
+    lengthening_by_pattern,
     unusualness,
     visibility,
     visibility_beside,
@@ -128,6 +129,7 @@ class Metric:
         weights = shown * np.resize(usual.importance, shown.shape[-1])
         visible = whole * weights
         length = np.vecdot(visible, visible) / np.vecdot(weights, weights) * (shown.shape[-1] / usual.length)
+        length *= lengthening_by_pattern(visible, usual.importance.size)
         trust = leading.shape[-1] / LEADING_DIRECTIONS  # along a few directions, any face may lie far out
         leading_length = trust * np.vecdot(leading, leading) / usual.leading_length + (1 - trust) * length
         return unit(visible), Signs(length, leading_length, covered)

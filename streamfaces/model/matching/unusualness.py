@@ -19,6 +19,9 @@ FADING_FROM, FADING_POWER = 1.3, 3
 LEVEL_QUANTILE = 0.2  # of the places, so that the level is right even if most of the face is covered
 LOWEST_LEVEL = 0.75  # or a very average part of a face would make the rest seem covered
 
+# The share of a row that may be the same at every place, and how much any more lengthens it. Both are set by hand.
+USUAL_PATTERN, PER_PATTERN = 0.18, 0.8
+
 COVERED = (0.03, 0.15)  # the share of a face under a known cover from which its edges count, and count in full
 
 
@@ -48,6 +51,16 @@ def visibility_beside(added: np.ndarray, usual_energy: np.ndarray) -> np.ndarray
     """The same, given what a cover has added to each row: the face's own share of the energy at each place."""
     layers = (added * added).reshape(*added.shape[:-1], -1, usual_energy.size)
     return np.tile(1 / (1 + layers.sum(axis=-2) / usual_energy.ravel()), layers.shape[-2])
+
+
+def lengthening_by_pattern(rows: np.ndarray, places: int) -> np.ndarray:
+    """By what factor the length of each of the (..., d) whitened rows understates what it may share with others.
+
+    Stripes over the whole picture add the same at every place, and two pictures share all of that.
+    """
+    sums = rows.reshape(*rows.shape[:-1], -1, places).sum(axis=-1)
+    share = np.vecdot(sums, sums) / (places * np.vecdot(rows, rows) + 1e-20)
+    return 1 + PER_PATTERN * np.maximum(share - USUAL_PATTERN, 0) * (places > 1)
 
 
 def unusualness(signs: Signs, calibration: UnusualnessCalibration = UNUSUAL) -> np.ndarray:
