@@ -29,7 +29,7 @@ class Scene(Source):
 
 def make(path: Path) -> None:
     """The basis is cut down, since it is most of a file, and it needs no weights."""
-    recognizer = Recognizer.create(detector="cascade", components=16, ica=8, network="none")
+    recognizer = Recognizer.create(detector="cascade", components=16, ica=0, network="none")
     recognizer.enroll(ENROLLED, portrait("collins"))
     for result in recognizer.watch(Scene("demo", fps=FPS), record=Recorder(path, quality=50)):
         if result.frame == LATER_AT - 1:

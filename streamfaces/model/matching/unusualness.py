@@ -20,7 +20,7 @@ LEVEL_QUANTILE = 0.2  # of the places, so that the level is right even if most o
 LOWEST_LEVEL = 0.75  # or a very average part of a face would make the rest seem covered
 
 # The share of a row that may be the same at every place, and how much any more lengthens it. Both are set by hand.
-USUAL_PATTERN, PER_PATTERN = 0.18, 0.8
+USUAL_PATTERN, PER_PATTERN = 0.18, 1.2
 
 COVERED = (0.03, 0.15)  # the share of a face under a known cover from which its edges count, and count in full
 
